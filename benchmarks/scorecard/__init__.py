@@ -1,0 +1,1 @@
+"""Scenes with known talkers, the score and the peers."""

@@ -1,0 +1,47 @@
+"""Separate people talking at once, from two microphones, live or from a file."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from streamsep.errors import StreamsepError
+
+if TYPE_CHECKING:
+    from streamsep.icalae.estimator import ICALAE
+    from streamsep.inference.linear_programme import infer_sources
+    from streamsep.learner.geometric import GeometricLearner
+    from streamsep.pipeline.api import Separation, separate
+    from streamsep.pipeline.stream import StreamSeparator
+    from streamsep.results import Source
+
+__version__ = "0.1.0"
+__all__ = [
+    "ICALAE",
+    "GeometricLearner",
+    "Separation",
+    "Source",
+    "StreamSeparator",
+    "StreamsepError",
+    "infer_sources",
+    "separate",
+]
+
+# Imported on first use, so that `streamsep --help` loads neither numpy nor numba.
+_HOMES = {
+    "ICALAE": "icalae.estimator",
+    "GeometricLearner": "learner.geometric",
+    "Separation": "pipeline.api",
+    "Source": "results",
+    "StreamSeparator": "pipeline.stream",
+    "infer_sources": "inference.linear_programme",
+    "separate": "pipeline.api",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'streamsep' has no attribute {name!r}")
+    return getattr(import_module(f"streamsep.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

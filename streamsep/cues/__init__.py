@@ -1,0 +1,1 @@
+"""Points of the sound where one talker dominates, as directions with a confidence."""

@@ -1,0 +1,1 @@
+"""Recordings in, tracks and reports out."""

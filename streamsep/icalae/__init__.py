@@ -1,0 +1,1 @@
+"""Independent component analysis by the least absolute endpoint."""

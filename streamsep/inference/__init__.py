@@ -1,0 +1,1 @@
+"""Each talker's sound, given where they are."""

@@ -1,0 +1,1 @@
+"""The geometric learner, which counts and locates the talkers."""

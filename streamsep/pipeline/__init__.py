@@ -1,0 +1,1 @@
+"""The stages joined up, for whole recordings and for streams."""

@@ -1,0 +1,1 @@
+"""How each talker reaches the two microphones."""
