@@ -1,0 +1,15 @@
+"""What the learner is fed: one direction that the sound came from, at one moment."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+CUE = np.dtype(
+    [
+        ("time", np.float64),  # seconds
+        ("pan", np.float32),  # degrees on the half circle
+        ("delay", np.float32),  # milliseconds
+        ("weight", np.float32),  # how sure it is that one talker made this, from 0 to 1
+        ("precision", np.float32),  # one over the direction's variance, in the learner's widths
+    ]
+)
+Cues = NDArray[np.void]

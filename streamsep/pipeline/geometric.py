@@ -1,0 +1,89 @@
+"""The paper's system: the learner and the linear programme on raw samples, with no latency."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from streamsep.inference.linear_programme import infer_sources, two_channels
+from streamsep.learner.geometric import GeometricLearner, unit_columns
+from streamsep.options import Options
+from streamsep.results import Audio, Layout, Piece, Progress, Recording
+
+# The programme takes up the learner's directions at fixed times, so that block size changes nothing.
+REFRESH_SECONDS = 0.1
+
+
+class GeometricEngine:
+    """Separates a stream: each sample by the directions learnt before it."""
+
+    latency = 0
+
+    def __init__(self, rate: int, *, sources: int | None = None) -> None:
+        self._learner = GeometricLearner(rate=rate, sources=sources)
+        self._period = round(REFRESH_SECONDS * rate)
+        self._waiting = np.empty((self._period, 2), np.float32)
+        self._filled = 0
+        self._mixing = np.zeros((2, 0))
+        self.layout = Layout("panned")
+
+    def process(self, block: Audio) -> Audio:
+        """Each talker's image (samples, talkers, 2) in `block` (samples, 2)."""
+        block = two_channels(block)
+        parts, start = [], 0
+        while start < len(block):
+            part = block[start : start + self._period - self._filled]
+            parts.append((start, _images(part, self._mixing)))
+            self._waiting[self._filled : self._filled + len(part)] = part
+            self._filled += len(part)
+            start += len(part)
+            if self._filled == self._period:
+                self.layout = self._learner.partial_fit(self._waiting).layout
+                self._mixing = _mixing(self.layout)
+                self._filled = 0
+        images = np.zeros((len(block), len(self.layout.sources), 2), np.float32)
+        for start, part in parts:
+            images[start : start + len(part), : part.shape[1]] = part
+        return images
+
+
+def separate_geometric(
+    recording: Recording, options: Options, write: Callable[[Piece], None], progress: Progress | None = None
+) -> Layout:
+    """Learn the directions from the whole recording, then write its talkers from left to right."""
+    expected, done = 2 * (recording.seconds or 0) * recording.rate, 0
+
+    def advance(block: Audio) -> None:
+        nonlocal done
+        done += len(block)
+        if progress and expected:
+            progress(min(done / expected, 1.0))
+
+    learner = GeometricLearner(rate=recording.rate, sources=options.sources)
+    for block in recording.blocks():
+        learner.partial_fit(block)
+        advance(block)
+    found = [source for source in learner.layout.sources if source.confidence]
+    layout = replace(learner.layout, sources=tuple(sorted(found, key=lambda source: source.pan_degrees)))
+    mixing = _mixing(layout)
+    talkers, loudest = np.arange(len(found)), np.abs(mixing).argmax(axis=0)
+    for block in recording.blocks():
+        images = _images(block, mixing)
+        write(Piece(images if options.stereo else images[:, talkers, loudest], block - images.sum(axis=1)))
+        advance(block)
+    return layout
+
+
+def _mixing(layout: Layout) -> np.ndarray:
+    """A retired direction gets a zero column, which the programme never uses."""
+    columns = unit_columns([source.pan_degrees for source in layout.sources])
+    return columns * [source.confidence > 0 for source in layout.sources]
+
+
+def _images(block: Audio, mixing: np.ndarray) -> Audio:
+    sources = infer_sources(block, mixing)
+    images = np.empty((*sources.shape, 2), np.float32)
+    for talker, gains in enumerate(mixing.T.tolist()):
+        for channel, gain in enumerate(gains):
+            np.multiply(sources[:, talker], gain, out=images[:, talker, channel])
+    return images
