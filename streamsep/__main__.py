@@ -1,0 +1,3 @@
+from streamsep.cli.app import main
+
+main()

@@ -1,0 +1,51 @@
+"""The `streamsep` command. Nothing heavy is imported until a command runs, so that --help answers at once."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from streamsep import __version__
+from streamsep.cli.console import say
+from streamsep.errors import StreamsepError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"streamsep {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _streamsep(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Separate people talking at once, from two microphones, live or from a file.
+
+    Start with: streamsep separate talk.wav
+    """
+
+
+def main() -> None:
+    # The work is spread over streamsep's own threads; a BLAS pool beside them would only spin.
+    for pool in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"):
+        os.environ.setdefault(pool, "1")
+    try:
+        app(prog_name="streamsep")
+    except StreamsepError as error:
+        from streamsep.files.pipe import PipeClosed
+
+        if not isinstance(error, PipeClosed):
+            say(f"Error: {error}")
+            sys.exit(1)

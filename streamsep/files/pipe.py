@@ -1,0 +1,59 @@
+"""The tracks as one audio stream, a channel for each talker, for another program to read."""
+
+import os
+import struct
+import sys
+from typing import BinaryIO
+
+import numpy as np
+
+from streamsep.errors import StreamsepError
+from streamsep.results import Piece
+
+_IEEE_FLOAT = 3
+_UNKNOWN_SIZE = 0xFFFFFFFF  # FFmpeg and SoX then read to the end of the stream
+
+
+class PipeClosed(StreamsepError):
+    """The program that read the stream has gone. The command line ends quietly on this."""
+
+
+class PipeWriter:
+    """Writes 32-bit float WAV of unknown length (or bare samples, if `raw`) to stdout, unbuffered.
+
+    There are always `sources` channels, or twice as many if `stereo`; a talker not yet heard is silence.
+    """
+
+    def __init__(
+        self, rate: int, sources: int, *, stereo: bool = False, raw: bool = False, stream: BinaryIO | None = None
+    ) -> None:
+        self._stream = stream or sys.stdout.buffer
+        if self._stream.isatty():
+            raise StreamsepError("-o - writes audio, and stdout is a terminal. Pipe it to a program or to a file.")
+        self._channels = sources * (2 if stereo else 1)
+        # Sent with the first piece, so that a run which fails before then has written nothing.
+        self._header = b"" if raw else _header(rate, self._channels)
+
+    def write(self, piece: Piece) -> None:
+        tracks = piece.tracks.reshape(len(piece.tracks), int(np.prod(piece.tracks.shape[1:])))
+        frames = np.zeros((len(tracks), self._channels), "<f4")
+        frames[:, : tracks.shape[1]] = tracks
+        try:
+            self._stream.write(self._header + frames.tobytes())
+            self._stream.flush()
+        except OSError as error:
+            # Python flushes stdout again at exit, which would fail in the same way, and loudly.
+            with open(os.devnull, "wb") as nowhere:
+                os.dup2(nowhere.fileno(), self._stream.fileno())
+            if isinstance(error, BrokenPipeError):
+                raise PipeClosed("The program that read the audio has closed the pipe.") from None
+            raise StreamsepError(f"Cannot write the audio to stdout: {error.strerror}.") from None
+        self._header = b""
+
+
+def _header(rate: int, channels: int) -> bytes:
+    # Written here because libsndfile refuses to send WAV down a pipe.
+    frame_bytes = 4 * channels
+    layout = struct.pack("<HHIIHHH", _IEEE_FLOAT, channels, rate, rate * frame_bytes, frame_bytes, 32, 0)
+    unknown = struct.pack("<I", _UNKNOWN_SIZE)
+    return b"RIFF" + unknown + b"WAVEfmt " + struct.pack("<I", len(layout)) + layout + b"data" + unknown
