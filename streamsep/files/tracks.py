@@ -1,0 +1,124 @@
+"""Audio files that grow as the sound arrives, and are playable at every moment."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import soundfile
+
+from streamsep.errors import StreamsepError
+from streamsep.results import Audio, Piece
+
+# libsndfile commands that soundfile does not wrap.
+_UPDATE_HEADER_AUTO = 0x1061  # after each write, so that a killed process leaves a true header
+_RF64_AUTO_DOWNGRADE = 0x1210  # an ordinary WAV until it passes 4 GiB
+
+_ENCODINGS = {"wav": ("RF64", "FLOAT"), "flac": ("FLAC", "PCM_24")}
+_SILENCE_STEP = 1 << 16
+
+
+class AudioFile:
+    """A new WAV or FLAC file, by its suffix. It never replaces a file that exists."""
+
+    def __init__(self, path: Path, rate: int, channels: int) -> None:
+        self.path = path
+        container, subtype = _ENCODINGS[path.suffix[1:]]
+        try:
+            descriptor = os.open(path, os.O_CREAT | os.O_EXCL | os.O_RDWR | getattr(os, "O_BINARY", 0), 0o666)
+        except OSError as error:
+            raise self._failure(error.strerror) from error
+        try:
+            self._file = soundfile.SoundFile(descriptor, "w", rate, channels, subtype, format=container)
+        except soundfile.LibsndfileError as error:
+            path.unlink()
+            raise self._failure(_last_error(soundfile._ffi.NULL)) from error
+        if container == "RF64":
+            for command in (_RF64_AUTO_DOWNGRADE, _UPDATE_HEADER_AUTO):
+                soundfile._snd.sf_command(self._file._file, command, soundfile._ffi.NULL, 1)
+
+    def write(self, samples: Audio) -> None:
+        with self._explained():
+            self._file.write(samples)
+
+    def write_silence(self, samples: int) -> None:
+        if samples > _SILENCE_STEP and self._file.format != "FLAC":
+            # Lengthening the file takes no time, where writing hours of zeros would stall a live stream.
+            end = self._file.frames + samples
+            self.write_silence(1)  # the first write settles the header's size
+            with self._explained():
+                self._file.truncate(end - 1)
+            samples = 1
+        for done in range(0, samples, _SILENCE_STEP):
+            self.write(np.zeros((min(_SILENCE_STEP, samples - done), self._file.channels), np.float32))
+
+    def close(self) -> None:
+        try:
+            self._file.close()
+        except soundfile.LibsndfileError as error:
+            raise self._failure(error.error_string) from error
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (soundfile.LibsndfileError, AssertionError) as error:  # soundfile asserts on a short write
+            raise self._failure(_last_error(self._file._file)) from error
+
+    def _failure(self, cause: str | None) -> StreamsepError:
+        return StreamsepError(f"Cannot write {self.path}: {cause}. Free some space, or choose another folder with -o.")
+
+
+def _last_error(handle: object) -> str:
+    """The system's own words, such as "No space left on device", which soundfile's exception leaves out."""
+    text: str = soundfile._ffi.string(soundfile._snd.sf_strerror(handle)).decode(errors="replace")
+    return text.removeprefix("System error : ").rstrip(".")
+
+
+class TrackWriter:
+    """Writes source-1, source-2, ... and rest into a folder that exists. All the files keep one length."""
+
+    def __init__(self, folder: Path, rate: int, *, format: str = "wav") -> None:
+        self._folder, self._rate, self._format = Path(folder), rate, format
+        self._tracks: list[AudioFile] = []
+        self._rest: AudioFile | None = None
+        self._length = 0
+        self._open_files = ExitStack()
+
+    @property
+    def files(self) -> list[Path]:
+        """The talkers' tracks, in order."""
+        return [track.path for track in self._tracks]
+
+    def write(self, piece: Piece) -> None:
+        if self._rest is None:
+            self._rest = self._create("rest", piece.rest.shape[1])
+        while len(self._tracks) < piece.tracks.shape[1]:
+            track = self._create(f"source-{len(self._tracks) + 1}", int(np.prod(piece.tracks.shape[2:])))
+            self._tracks.append(track)
+            track.write_silence(self._length)
+        if not len(piece.rest):
+            return
+        self._rest.write(piece.rest)
+        for talker, track in enumerate(self._tracks):
+            if talker < piece.tracks.shape[1]:
+                track.write(piece.tracks[:, talker])
+            else:
+                track.write_silence(len(piece.rest))
+        self._length += len(piece.rest)
+
+    def close(self) -> None:
+        self._open_files.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _create(self, name: str, channels: int) -> AudioFile:
+        file = AudioFile(self._folder / f"{name}.{self._format}", self._rate, channels)
+        self._open_files.callback(file.close)
+        return file
