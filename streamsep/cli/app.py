@@ -7,7 +7,12 @@ from typing import Annotated
 import typer
 
 from streamsep import __version__
-from streamsep.cli.console import say
+from streamsep.cli.console import announces_compilation, say
+from streamsep.cli.inspect import inspect
+from streamsep.cli.live import devices, live
+from streamsep.cli.mix import mix
+from streamsep.cli.score import score
+from streamsep.cli.separate import separate
 from streamsep.errors import StreamsepError
 
 app = typer.Typer(
@@ -17,6 +22,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
+for command in (separate, live, inspect):
+    app.command()(announces_compilation(command))
+app.command()(devices)
+app.command()(mix)
+app.command()(score)
 
 
 def _show_version(asked: bool) -> None:

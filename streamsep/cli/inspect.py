@@ -1,0 +1,50 @@
+"""`streamsep inspect`."""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from streamsep.cli import parameters
+from streamsep.cli.progress import Bars
+from streamsep.cli.signals import stop_on_signals
+from streamsep.errors import InputError
+from streamsep.options import Options
+
+
+def inspect(
+    inputs: Annotated[list[str], typer.Argument(metavar="INPUT", help="A recording, two with --pair, or - for stdin.")],
+    plot: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Draw directions, turns and spectrograms in a .png, .svg or .pdf file."),
+    ] = None,
+    json: parameters.Json = False,
+    sources: parameters.Sources = None,
+    method: parameters.MethodChoice = "auto",
+    channels: parameters.Channels = None,
+    pair: parameters.Pair = False,
+    force: parameters.Force = False,
+    raw: parameters.Raw = None,
+    rate: parameters.RawRate = None,
+    raw_channels: parameters.RawChannels = 2,
+) -> None:
+    """Tell how many people talk, from where, and when."""
+    from streamsep.cli.results import show_inspection
+    from streamsep.files.batch import usable_cores
+    from streamsep.files.folder import check_replaceable
+    from streamsep.files.inputs import Input
+    from streamsep.files.job import inspect_file
+
+    options = Options(sources=sources, method=method, fast=True)
+    paths = parameters.one_recording(inputs, pair)
+    source = Input(paths, parameters.parse_channels(channels), parameters.parse_raw(raw, rate, raw_channels))
+    if plot is not None:
+        if plot.suffix.lower() not in (".png", ".svg", ".pdf"):
+            raise InputError(f"--plot takes the name of a .png, .svg or .pdf file, not {plot}.")
+        check_replaceable([plot], paths, force)
+    stop_on_signals()
+    with Bars() as bars:
+        progress = partial(bars.update, source.name)
+        report = inspect_file(source, options, plot=plot, threads=usable_cores(), progress=progress)
+    show_inspection(report, as_json=json)

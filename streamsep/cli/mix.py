@@ -1,0 +1,59 @@
+"""`streamsep mix`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from streamsep.cli import parameters
+from streamsep.cli.console import plain
+from streamsep.cli.signals import stop_on_signals
+from streamsep.errors import InputError
+
+
+def mix(
+    voices: Annotated[list[Path], typer.Argument(metavar="VOICE", help="A recording of each talker alone.")],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The scene: a .wav or .flac file.")],
+    room: Annotated[
+        bool, typer.Option("--room/--panned", help="Two microphones in a simulated room, or gains alone.")
+    ] = True,
+    angles: Annotated[
+        str | None,
+        typer.Option(
+            metavar="A,B,...",
+            help="Degrees for each voice: -90 (left) to 90 in a room, 0 (left) to 90 panned. Spread out if left out.",
+        ),
+    ] = None,
+    rt60: Annotated[float, typer.Option(metavar="S", help="How long the room's echo lasts.")] = 0.25,
+    spacing: Annotated[float, typer.Option(metavar="M", help="Metres between the microphones.")] = 0.15,
+    distance: Annotated[float, typer.Option(metavar="M", help="Metres from their middle to each talker.")] = 1.2,
+    noise: Annotated[
+        float | None, typer.Option(metavar="DB", min=-120, max=40, help="Add white noise at this level, such as -30.")
+    ] = None,
+    seconds: Annotated[
+        float | None, typer.Option(metavar="S", min=0.001, help="Use no more than this of each voice.")
+    ] = None,
+    rate: Annotated[
+        int | None, typer.Option(metavar="HZ", help="The scene's sample rate. The voices' highest if left out.")
+    ] = None,
+    force: parameters.Force = False,
+) -> None:
+    """Make a test scene and its references from your own voices.
+
+    The voices are brought to one level. For scene.wav, each talker as the microphones heard them goes to
+    scene-references/talker-1.wav, talker-2.wav, ...
+    """
+    from streamsep.tools.mix import mix_files
+    from streamsep.tools.scene import Room
+
+    try:
+        degrees = None if angles is None else [float(angle) for angle in angles.split(",")]
+    except ValueError:
+        raise InputError(f"--angles takes degrees with commas between, such as -40,30, not {angles!r}.") from None
+    stop_on_signals()
+    shape = Room(spacing, distance, rt60) if room else None
+    references = mix_files(
+        voices, output, room=shape, degrees=degrees, noise_db=noise, seconds=seconds, rate=rate, force=force
+    )
+    print(plain(f"scene       {output}"))
+    print(plain(f"references  {references}"))

@@ -1,0 +1,82 @@
+"""What `separate` and `inspect` print when they end."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from streamsep.cli.console import plain, say
+from streamsep.cli.tables import clock, headcount, print_table, print_talkers
+from streamsep.errors import StreamsepError
+from streamsep.files.labels import turns
+from streamsep.files.report import Report, to_json
+
+if TYPE_CHECKING:
+    from streamsep.files.job import Outcome
+
+
+def warn(report: Report) -> None:
+    """Tell the user, on stderr, what was corrected and what to beware of."""
+    if pair := report.get("pair"):
+        say(_describe_pair(*report["inputs"], **pair))
+    for warning in report["warnings"]:
+        say(f"Warning: {warning}")
+
+
+def show_outcome(outcome: "Outcome", *, as_json: bool) -> None:
+    if outcome.skipped:
+        say("Skipped: this input was already separated with these options. --force does it again.")
+    warn(outcome.report)
+    if as_json:
+        print(to_json(outcome.report))
+    else:
+        print(plain(f"{outcome.folder}: {headcount(outcome.report)}"))
+        print_talkers(outcome.report)
+
+
+def show_inspection(report: Report, *, as_json: bool) -> None:
+    warn(report)
+    if as_json:
+        print(to_json(report))
+        return
+    name = " + ".join(report["inputs"])
+    print(plain(f"{name}: {clock(report['seconds'])} at {report['sample_rate']} Hz, {headcount(report)}"))
+    print_talkers(report)
+    if rows := [(clock(start), clock(end), talker) for start, end, talker in turns(report)]:
+        print()
+        print_table(["from", "to", "talker"], rows, text=["talker"])
+
+
+def status(end: "Outcome | StreamsepError") -> str:
+    return "failed" if isinstance(end, StreamsepError) else "skipped" if end.skipped else "done"
+
+
+def show_batch(ends: "Mapping[str, Outcome | StreamsepError]", *, as_json: bool) -> None:
+    entries, rows = [], []
+    for name, end in ends.items():
+        entry = {"input": name, "status": status(end)}
+        if isinstance(end, StreamsepError):
+            entries.append({**entry, "error": str(end)})
+            rows.append((name, status(end), "", "", "", str(end)))
+        else:
+            report = end.report
+            entries.append({**entry, "folder": str(end.folder), **report})
+            warnings = " ".join(report["warnings"])
+            rows.append((name, status(end), len(report["sources"]), clock(report["seconds"]), end.folder, warnings))
+    if as_json:
+        print(to_json(entries))
+    else:
+        headings = ["input", "status", "talkers", "length", "folder", "warnings"]
+        print_table(headings, rows, text=["input", "status", "folder", "warnings"])
+    counts = Counter(map(status, ends.values()))
+    say(", ".join(f"{counts[word]} {word}" for word in ("done", "skipped", "failed") if counts[word]) + ".")
+
+
+def _describe_pair(first: str, second: str, offset_seconds: float, drift_ppm: float) -> str:
+    if not offset_seconds and not drift_ppm:
+        return "The two files were used as they are: no offset and no clock drift were found."
+    start = f"started {abs(offset_seconds):.3f} s {'after' if offset_seconds >= 0 else 'before'} {first}"
+    drift = f"its clock runs {abs(drift_ppm):.1f} ppm {'fast' if drift_ppm > 0 else 'slow'}"
+    return (
+        f"{second} {start}, and {drift if drift_ppm else 'its clock does not drift (0 ppm)'}. "
+        f"The result is corrected for that, and lines up with {first if offset_seconds >= 0 else second}."
+    )

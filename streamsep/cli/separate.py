@@ -1,0 +1,128 @@
+"""`streamsep separate`."""
+
+import os
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from streamsep.cli import parameters
+from streamsep.cli.console import say
+from streamsep.cli.progress import Bars
+from streamsep.cli.signals import stop_on_signals
+from streamsep.errors import InputError, StreamsepError
+from streamsep.options import DEFAULT_LATENCY_MS, Options
+
+if TYPE_CHECKING:
+    from streamsep.files.job import Outcome
+    from streamsep.results import Progress
+
+_MOST_JOBS_BY_DEFAULT = 4  # each takes up to 600 MiB; further cores go to threads within the jobs
+
+
+def separate(
+    inputs: Annotated[
+        list[str], typer.Argument(metavar="INPUT", help="Audio or video files, folders of them, or - for stdin.")
+    ],
+    output: Annotated[
+        str, typer.Option("--output", "-o", metavar="DIR", help="Where the results go, or - for one stream on stdout.")
+    ] = "separated",
+    sources: parameters.Sources = None,
+    method: parameters.MethodChoice = "auto",
+    streaming: Annotated[
+        bool, typer.Option("--streaming", help="Separate as the sound arrives, as `live` does, without reading ahead.")
+    ] = False,
+    latency: parameters.Latency = DEFAULT_LATENCY_MS,
+    fast: parameters.Fast = False,
+    channels: parameters.Channels = None,
+    pair: parameters.Pair = False,
+    stereo: Annotated[bool, typer.Option("--stereo", help="Keep both microphones in each track.")] = False,
+    format: Annotated[
+        Literal["wav", "flac", "raw"],
+        typer.Option(metavar="NAME", help="wav (32-bit float) or flac (24-bit). With -o -, wav or raw (f32le)."),
+    ] = "wav",
+    plot: Annotated[bool, typer.Option("--plot", help="Draw directions, turns and spectrograms in plot.png.")] = False,
+    json: parameters.Json = False,
+    jobs: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="How many files at once. One for each core, up to 4.")
+    ] = None,
+    force: parameters.Force = False,
+    raw: parameters.Raw = None,
+    rate: parameters.RawRate = None,
+    raw_channels: parameters.RawChannels = 2,
+) -> None:
+    """Write a track for each talker in a recording.
+
+    talk.wav gives separated/talk/source-1.wav, source-2.wav, ... from left to right, with rest.wav, report.json
+    and labels of who spoke when. A rerun skips what is done.
+    """
+    from streamsep.cli import results
+    from streamsep.files.batch import find_recordings, usable_cores
+    from streamsep.files.inputs import STDIN, Input
+    from streamsep.files.job import separate_file, separate_to_pipe
+    from streamsep.files.report import to_json
+
+    if latency != DEFAULT_LATENCY_MS and not streaming:
+        say("Warning: --latency has no effect without --streaming.")
+        latency = DEFAULT_LATENCY_MS
+    options = Options(sources, method, streaming, latency, fast, stereo)
+    as_input = partial(
+        Input, channels=parameters.parse_channels(channels), raw=parameters.parse_raw(raw, rate, raw_channels)
+    )
+    is_batch = not pair and (len(inputs) > 1 or (inputs[0] != STDIN and os.path.isdir(inputs[0])))
+    if is_batch and STDIN in inputs:
+        raise InputError("The input - cannot be part of a batch. Give it alone.")
+    stop_on_signals(drain_stdin=streaming and inputs == [STDIN])
+
+    if output == "-":
+        if is_batch or plot or format == "flac":
+            raise InputError("-o - sends one recording as wav or raw. For a batch, a plot or flac, give a folder.")
+        source = as_input(parameters.one_recording(inputs, pair))
+        report = separate_to_pipe(source, options, raw=format == "raw", threads=usable_cores())
+        results.warn(report)
+        if json:
+            print(to_json(report), file=sys.stderr)
+        return
+    if format == "raw":
+        raise InputError("--format raw is for -o -. Files are written as wav or flac.")
+
+    run = partial(separate_file, options=options, format=format, plot=plot, force=force)
+    if is_batch:
+        places = find_recordings(inputs, raw=raw is not None)
+        jobs = min(jobs or min(usable_cores(), _MOST_JOBS_BY_DEFAULT), len(places))
+        threads = max(1, usable_cores() // jobs)
+
+        def work(name: str, progress: "Progress") -> "Outcome":
+            return run(as_input((name,)), Path(output, places[name]), threads=threads, progress=progress)
+
+        ends = _run_batch(list(places), work, jobs)
+        results.show_batch(ends, as_json=json)
+        if any(isinstance(end, StreamsepError) for end in ends.values()):
+            raise typer.Exit(1)
+        return
+
+    source = as_input(parameters.one_recording(inputs, pair))
+    name = "+".join(place.name for path in source.paths for place in find_recordings([path]).values())
+    with Bars() as bars:
+        outcome = run(source, Path(output, name), threads=usable_cores(), progress=partial(bars.update, source.name))
+    results.show_outcome(outcome, as_json=json)
+
+
+def _run_batch(
+    names: Sequence[str], work: "Callable[[str, Progress], Outcome]", jobs: int
+) -> "dict[str, Outcome | StreamsepError]":
+    from streamsep.cli.results import status
+    from streamsep.files.batch import run_all
+
+    ends: dict[str, Outcome | StreamsepError] = {}
+    with Bars(len(names)) as bars, closing(run_all(names, work, jobs, bars.update)) as running:
+        for name, end in running:
+            ends[name] = end
+            bars.finish(name, skipped=status(end) != "done")
+            if status(end) != "skipped":
+                say(f"[{len(ends)}/{len(names)}] {name}: {end if isinstance(end, StreamsepError) else 'done'}")
+    return {name: ends[name] for name in names}

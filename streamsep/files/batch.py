@@ -1,0 +1,118 @@
+"""Many recordings: which files a folder holds, where each result goes, and running them side by side."""
+
+import os
+import threading
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from pathlib import Path
+
+from streamsep.errors import InputError, StreamsepError
+from streamsep.files.inputs import STDIN
+from streamsep.files.job import Outcome
+from streamsep.files.reader import FileReader
+from streamsep.files.report import read_report
+from streamsep.results import Progress
+
+# A file named like these is reported if it cannot be read. Any other is taken if it can, and else passed over.
+_SOUND_SUFFIXES = {".wav", ".rf64", ".w64", ".flac", ".aif", ".aiff", ".caf", ".mp3", ".ogg", ".opus", ".m4a", ".aac"}
+_SOUND_SUFFIXES |= {".mp4", ".mov", ".mkv", ".webm"}
+_RAW_SUFFIXES = {".raw", ".pcm"}
+
+
+class _Cancelled(Exception):
+    pass
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def find_recordings(named: Sequence[str], *, raw: bool = False) -> dict[str, Path]:
+    """Each recording among the files and folders `named`, with the name of its result's folder.
+
+    That is the file's name without its suffix, under the subfolders in which it was found. Where two would
+    collide, it takes in the folders that tell them apart, or else the suffix.
+    """
+    found: dict[str, tuple[str, Path]] = {}
+    for name in named:
+        if name != STDIN and os.path.isdir(name):
+            files = [(str(path), path.relative_to(name)) for path in _sound_files(Path(name), raw)]
+            if not files:
+                raise InputError(f"There is no audio file in {name}, or in any folder under it.")
+        else:
+            files = [(name, Path("stdin" if name == STDIN else Path(name).name or "input"))]
+        for path, place in files:
+            found.setdefault(os.path.abspath(path), (path, place))
+
+    places = {
+        whole: place.with_name((place.stem.strip(".") and place.stem) or "input") for whole, (_, place) in found.items()
+    }
+    for group in _collisions(places):
+        shared = os.path.commonpath([os.path.dirname(whole) for whole in group])
+        for whole in group:
+            if os.path.dirname(whole) != shared:
+                places[whole] = Path(whole).relative_to(shared).with_name(places[whole].name)
+    for group in _collisions(places):
+        for whole in group:
+            places[whole] = places[whole].with_name(places[whole].name + Path(whole).suffix.replace(".", "-"))
+    while groups := _collisions(places):
+        for number, whole in enumerate(sorted(groups[0])[1:], 2):
+            places[whole] = places[whole].with_name(f"{places[whole].name}-{number}")
+    return {found[whole][0]: place for whole, place in places.items()}
+
+
+def run_all(
+    names: Sequence[str], work: Callable[[str, Progress], Outcome], jobs: int, progress: Callable[[str, float], None]
+) -> Generator[tuple[str, Outcome | StreamsepError], None, None]:
+    """Do `work` on each name, `jobs` at a time, and yield each as it ends. One failure stops no other.
+
+    Threads suffice, because the decoders and the compiled loops release Python's lock.
+    """
+    cancelled = threading.Event()
+
+    def attempt(name: str) -> tuple[str, Outcome | StreamsepError]:
+        def tell(share: float) -> None:
+            if cancelled.is_set():
+                raise _Cancelled
+            progress(name, share)
+
+        try:
+            tell(0.0)
+            return name, work(name, tell)
+        except StreamsepError as error:
+            return name, error
+        except Exception as error:
+            return name, StreamsepError(f"streamsep failed with {error!r}. Run this file alone to see where.")
+
+    pool = ThreadPoolExecutor(jobs)
+    try:
+        for finished in as_completed([pool.submit(attempt, name) for name in names]):
+            yield finished.result()
+    finally:
+        cancelled.set()
+        pool.shutdown(cancel_futures=True)
+
+
+def _sound_files(top: Path, raw: bool) -> Iterator[Path]:
+    for parent, folders, files in os.walk(top):
+        folders[:] = sorted(name for name in folders if name[0] != "." and not read_report(Path(parent, name)))
+        for path in (Path(parent, name) for name in sorted(files) if name[0] != "."):
+            suffix = path.suffix.lower()
+            if suffix in _RAW_SUFFIXES if raw else suffix in _SOUND_SUFFIXES or _has_sound(path):
+                yield path
+
+
+def _has_sound(path: Path) -> bool:
+    try:
+        return path.is_file() and FileReader(path).channels > 0
+    except InputError:
+        return False
+
+
+def _collisions(places: dict[str, Path]) -> list[list[str]]:
+    # Most Mac and Windows disks ignore case, and how an accent is encoded.
+    keys = {whole: unicodedata.normalize("NFC", str(place)).casefold() for whole, place in places.items()}
+    repeated = [key for key, count in Counter(keys.values()).items() if count > 1]
+    return [[whole for whole in keys if keys[whole] == key] for key in repeated]
