@@ -5,6 +5,7 @@ leakage is in someone else's track. So a sound counts as speech when it stands c
 either rivals the other tracks, which leakage does not, or comes near the talker's own usual level.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -73,7 +74,13 @@ class ActivityMeter:
     @property
     def speaking(self) -> list[bool]:
         """Whether each talker is in a turn now."""
-        return [spoken >= _LEAST_FRAMES for spoken in self._state[:, _SPOKEN].tolist()]
+        return [turn is not None for turn in self.turns]
+
+    @property
+    def turns(self) -> list[tuple[float, float] | None]:
+        """Each talker's present turn so far, as (start, end) seconds, or None while they are not speaking."""
+        rows = self._state[:, :_TURN].tolist()
+        return [self._span(row[_START], row[_END]) if row[_SPOKEN] >= _LEAST_FRAMES else None for row in rows]
 
     @property
     def meter_db(self) -> list[float]:
@@ -99,12 +106,12 @@ class ActivityMeter:
                 joined[-1][1] = end
             else:
                 joined.append([start, end])
-        # A word's soft edges lie a little outside the frames that prove it.
+        return tuple(self._span(start, end) for start, end in joined)
+
+    def _span(self, start: float, end: float) -> tuple[float, float]:
+        """Frames as seconds. A word's soft edges lie a little outside the frames that prove it."""
         seconds, length = self._frame / self._rate, self._position / self._rate
-        return tuple(
-            (round(max(0.0, (start - 2) * seconds), 3), min(length, round((end + 3) * seconds, 3)))
-            for start, end in joined
-        )
+        return round(max(0.0, (start - 2) * seconds), 3), min(length, round((end + 3) * seconds, 3))
 
 
 def _speech(turns: NDArray[np.float64], usual: float) -> NDArray[np.float64]:
@@ -116,7 +123,7 @@ def _speech(turns: NDArray[np.float64], usual: float) -> NDArray[np.float64]:
 
 
 def _decibels(power: float) -> float:
-    return max(SILENCE_DB, 10 * float(np.log10(power))) if power > 0 else SILENCE_DB
+    return max(SILENCE_DB, 10 * math.log10(power)) if power > 0 else SILENCE_DB
 
 
 @kernel
