@@ -1,0 +1,118 @@
+"""ICALAE for sound: a voice has no bound, but its power has one, at zero, and is there most of the time.
+
+The channels' covariance in a cell is a linear mixture of the sources' powers in it. ICALAE unmixes those, and the
+covariance that each power brings gives its source's direction. A joint diagonalisation of the cells then finishes.
+Steady sources that fill the same cells, such as two noises or two tones a few hertz apart, show nothing in their
+powers. They are told apart as in the paper, by the bounds of their waveforms.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamsep.icalae.cells import Sample
+from streamsep.icalae.endpoint import Single, face_nearer_end, lower_endpoint, unit_rows
+from streamsep.icalae.joint import Slope, minimise
+from streamsep.icalae.unmixing import DEFAULT_MAX_STEPS, Unmixing, unmix
+from streamsep.icalae.whitening import Matrix, Whitener, Whitening
+
+# A source counts as absent from a cell under this share of its power. Lowering it by stages avoids false minima.
+SILENCE_FLOORS = (1e-2, 1e-4, 1e-6)
+# Cells under this share of the mean energy count for less: they hold the microphones' own noise.
+QUIET_CELL = 0.03
+# The nearer end of the outermost thousandth of a waveform, in standard deviations: Gaussian noise 3.4, speech over 5.
+BOUNDED_TAIL, BOUNDED_END = 1e-3, 4.0
+# The overlap of two outputs' cells at which their waveforms know better, and at which their powers know nothing.
+SHARED_CELLS, SAME_CELLS = 0.3, 0.9
+
+
+@dataclass(frozen=True)
+class SoundUnmixing:
+    """Unit `rows` for the white channels.
+
+    `by_waveform` marks outputs that converged on a bounded waveform, and `alike` those that nothing tells apart.
+    """
+
+    rows: Matrix
+    by_waveform: NDArray[np.bool_]
+    alike: NDArray[np.bool_]
+
+
+def unmix_sound(sample: Sample, rng: np.random.Generator) -> SoundUnmixing:
+    rank = len(sample.cells)
+    by_waveform, alike = np.zeros(rank, bool), np.zeros(rank, bool)
+    if rank == 1:
+        return SoundUnmixing(np.eye(1), by_waveform, alike)
+    rows = _diagonalise(_unmix_powers(sample, rng), sample)
+    overlap = _cell_overlap(rows, sample)
+    bounded = _bounded(rows, sample.waveform)
+    for group in _groups((overlap > SHARED_CELLS) & np.outer(bounded, bounded)):
+        whitening, found = _whiten_and_unmix((rows[group] @ sample.waveform).T, len(group), rng)
+        if whitening.rank == len(group) and found.converged.any():
+            rows[group] = unit_rows(found.rows @ whitening.forward @ rows[group])
+            by_waveform[group] = found.converged
+        doubtful = group[~by_waveform[group]]
+        alike[doubtful] = np.any(_cell_overlap(rows[doubtful], sample) > SAME_CELLS, axis=1)
+    return SoundUnmixing(rows, by_waveform, alike)
+
+
+def _whiten_and_unmix(samples: NDArray, most: int, rng: np.random.Generator) -> tuple[Whitening, Unmixing]:
+    whitener = Whitener(samples.shape[1])
+    whitener.add(samples)
+    whitening = whitener.whitening(float(np.finfo(np.float32).eps)).strongest(most)
+    return whitening, unmix(whitening.apply(samples), rng)
+
+
+def _unmix_powers(sample: Sample, rng: np.random.Generator) -> Matrix:
+    """A rotation whose rows are near the sources' directions."""
+    rank, count = sample.cells.shape[:2]
+    values = sample.cells.reshape(rank, count, -1).swapaxes(0, 1)
+    upper, lower = np.triu_indices(rank)
+    # Dividing by the root of the energy keeps the bound at zero, and tames the loudest cells.
+    covariances = (values @ values.swapaxes(1, 2))[:, upper, lower] / np.sqrt(sample.energy)[:, None]
+    whitening, found = _whiten_and_unmix(covariances, rank, rng)
+    matrices = np.zeros((whitening.rank, rank, rank))
+    matrices[:, lower, upper] = (whitening.backward @ np.linalg.inv(found.rows)).T
+    gains, axes = np.linalg.eigh(matrices)
+    directions = np.zeros((rank, rank))
+    directions[: len(axes)] = axes[np.arange(len(axes)), :, np.abs(gains).argmax(axis=1)]
+    left, _, right = np.linalg.svd(directions)
+    return left @ right
+
+
+def _diagonalise(rows: Matrix, sample: Sample) -> Matrix:
+    """Pham's criterion: the likelihood of sources that are Gaussian within a cell, each with a power of its own."""
+    levelled = (sample.cells / np.sqrt(sample.energy)[:, None, None, None]).reshape(len(rows), -1)
+    weights = sample.energy / (sample.energy + QUIET_CELL)
+    for floor in SILENCE_FLOORS:
+        contrast = partial(_log_power, weights=weights / weights.mean(), floor=floor)
+        rows = minimise(contrast, rows, levelled, tolerance=np.sqrt(floor) / 30, max_steps=DEFAULT_MAX_STEPS).rows
+    return rows
+
+
+def _log_power(outputs: Single, weights: Single, floor: float) -> Slope:
+    cells = outputs.reshape(len(outputs), len(weights), -1)
+    power = np.einsum("ikv,ikv->ik", cells, cells) / cells.shape[2] + floor
+    precision = weights / power
+    value = np.log(power, dtype=np.float64).sum(axis=0) @ weights / (2 * len(weights))
+    return Slope(value, (cells * precision[..., None]).reshape(outputs.shape), precision @ power.T / len(weights))
+
+
+def _cell_overlap(rows: Matrix, sample: Sample) -> Single:
+    """For each pair of different outputs: 0 if they never share a cell, 1 if their powers are proportional."""
+    outputs = np.tensordot(rows.astype(np.float32), sample.cells, 1)
+    sizes = unit_rows(np.sqrt(np.square(outputs).sum(axis=(2, 3, 4))))
+    return sizes @ sizes.T * ~np.eye(len(rows), dtype=bool)
+
+
+def _bounded(rows: Matrix, waveform: Single) -> NDArray[np.bool_]:
+    tail = max(1, round(BOUNDED_TAIL * waveform.shape[1]))
+    return lower_endpoint(face_nearer_end(rows.astype(np.float32), waveform, tail), waveform, tail)[0] < BOUNDED_END
+
+
+def _groups(linked: NDArray[np.bool_]) -> list[NDArray[np.intp]]:
+    """The sets of two or more outputs that chains of links join."""
+    joined = np.linalg.matrix_power(linked | np.eye(len(linked), dtype=bool), len(linked))
+    return [np.flatnonzero(members) for members in np.unique(joined, axis=0) if members.sum() > 1]
