@@ -22,8 +22,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for command in (separate, live, inspect):
-    app.command()(announces_compilation(command))
+app.command()(announces_compilation(separate))
+app.command()(announces_compilation(live))
+app.command()(announces_compilation(inspect))
 app.command()(devices)
 app.command()(mix)
 app.command()(score)

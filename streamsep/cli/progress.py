@@ -1,7 +1,7 @@
 """Progress bars with the time left. Without a terminal, a plain line now and then."""
 
 import sys
-import time
+from time import monotonic
 from typing import Self
 
 from streamsep.cli.console import plain, say
@@ -16,7 +16,7 @@ class Bars:
     def __init__(self, recordings: int = 1) -> None:
         self._recordings, self._finished, self._skipped = recordings, 0, 0
         self._shares: dict[str, float] = {}
-        self._start = self._last_line = time.monotonic()
+        self._start = self._last_line = monotonic()
         self._display = None
         if sys.stderr.isatty():
             from rich import progress
@@ -38,7 +38,7 @@ class Bars:
     def update(self, name: str, share: float) -> None:
         self._shares[name] = share
         whole = (self._finished - self._skipped + sum(list(self._shares.values()))) / (self._recordings - self._skipped)
-        now = time.monotonic()
+        now = monotonic()
         if self._display:
             if name not in self._tasks:
                 short = name if len(name) <= _NAME_WIDTH else "..." + name[3 - _NAME_WIDTH :]

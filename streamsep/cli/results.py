@@ -51,7 +51,8 @@ def status(end: "Outcome | StreamsepError") -> str:
 
 
 def show_batch(ends: "Mapping[str, Outcome | StreamsepError]", *, as_json: bool) -> None:
-    entries, rows = [], []
+    entries = []
+    rows: list[tuple[object, ...]] = []
     for name, end in ends.items():
         entry = {"input": name, "status": status(end)}
         if isinstance(end, StreamsepError):

@@ -47,7 +47,7 @@ def _frames(container: InputContainer, stream: AudioStream, damage: Damage) -> I
                 damage.broken_end = True
                 continue
             for frame in frames:
-                time = frame.time
+                time = due if frame.time is None else frame.time
                 if time is not None and due is not None:
                     least = 0.001 if damage.broken_end else _HOLE_SECONDS[0]
                     if least < time - due < _HOLE_SECONDS[1]:
@@ -83,7 +83,7 @@ def _converted(
 
 def _arrays(frames: list[av.AudioFrame], channels: int) -> Iterator[Audio]:
     for frame in frames:
-        yield np.frombuffer(frame.planes[0], np.float32, frame.samples * channels).reshape(-1, channels).copy()
+        yield frame.to_ndarray().reshape(-1, channels).astype(np.float32)
 
 
 def _without_padding(blocks: Iterable[Audio], length: int) -> Iterator[Audio]:

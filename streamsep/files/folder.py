@@ -4,6 +4,7 @@ import os
 import re
 import secrets
 import shutil
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from hashlib import sha256
@@ -15,6 +16,7 @@ from streamsep.files.report import REPORT_NAME
 
 PLOT_NAME = "plot.png"
 _TRACK_NAME = re.compile(r"(source-\d+|rest)\.(wav|flac)")
+_changing_parents = threading.Lock()  # or one job of a batch could remove the folder that another has just made
 
 
 def result_files(folder: Path) -> list[Path]:
@@ -44,14 +46,18 @@ def draft_beside(target: Path) -> Iterator[Path]:
     prefix = f".streamsep-{sha256(bytes(Path(target.name))).hexdigest()[:8]}-"
     draft = target.parent / f"{prefix}{secrets.token_hex(4)}"
     try:
-        draft.mkdir(parents=True)
+        with _changing_parents:
+            draft.mkdir(parents=True)
         yield draft
         for stale in target.parent.glob(f"{prefix}*"):
             shutil.rmtree(stale, ignore_errors=True)
+    except StreamsepError as error:
+        error.args = (str(error).replace(str(draft), str(target)),)  # the user knows nothing of the draft
+        raise
     finally:
         shutil.rmtree(draft, ignore_errors=True)
         for parent in new_parents:
-            with suppress(OSError):
+            with _changing_parents, suppress(OSError):
                 parent.rmdir()
 
 

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from tempfile import gettempdir
 from typing import Any, Literal
 
 import numpy as np
@@ -96,7 +97,7 @@ def separate_to_pipe(source: Input, options: Options, *, raw: bool, threads: int
     """Send the tracks to stdout as one stream, a channel for each talker."""
     if options.sources is None:
         raise InputError("-o - needs --sources N, because a stream must say at its start how many channels it has.")
-    with open_input(source, options, None, _ignore) as opened:
+    with explaining_writes(Path(gettempdir())), open_input(source, options, None, _ignore) as opened:
         pipe = PipeWriter(opened.recording.rate, options.sources, stereo=options.stereo, raw=raw)
         summary, extra = _separate(source, opened, options, pipe.write, _ignore, threads)
     return build_report(summary, extra=extra)
@@ -105,7 +106,7 @@ def separate_to_pipe(source: Input, options: Options, *, raw: bool, threads: int
 def inspect_file(source: Input, options: Options, *, plot: Path | None, threads: int, progress: Progress) -> Report:
     """Find who speaks, from where and when, and keep no audio."""
     pairing, separating = _stages(source, progress)
-    with open_input(source, options, None, pairing) as opened:
+    with explaining_writes(Path(gettempdir())), open_input(source, options, None, pairing) as opened:
         if plot is None:
             summary, extra = _separate(source, opened, options, _ignore, separating, threads)
             return build_report(summary, extra=extra)

@@ -57,9 +57,8 @@ class _Reader:
         if self._raw:
             options |= {"sample_rate": str(self._raw.rate), "ch_layout": f"{self._raw.channels}C"}
         try:
-            return av.open(
-                source, "r", self._raw and self._raw.encoding, container_options=options, metadata_errors="replace"
-            )
+            encoding = self._raw.encoding if self._raw else None
+            return av.open(source, "r", encoding, container_options=options, metadata_errors="replace")
         except av.FFmpegError as error:
             if head[4:8] == b"ftyp":
                 raise InputError(

@@ -130,8 +130,7 @@ class _Sums:
 
 
 def _decibels(signal: Floats, noise: Floats) -> Floats:
-    tiny = np.finfo(np.float32).tiny
-    ratio = np.maximum(signal, tiny**2) / np.maximum(noise, tiny)
+    ratio = np.maximum(signal, 1e-60) / np.maximum(noise, 1e-40)  # so that silence scores the floor
     return np.clip(10 * np.log10(ratio), -_LIMIT_DB, _LIMIT_DB)
 
 

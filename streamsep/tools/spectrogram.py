@@ -1,0 +1,69 @@
+"""Mel spectrograms of any length, at the width of a picture."""
+
+import librosa
+import numpy as np
+
+from streamsep.files.views import chunks
+from streamsep.frames import Framing
+from streamsep.results import Audio, Piece, Recording
+
+_WINDOW_SECONDS, _OVERLAP = 0.032, 4
+_BANDS, TOP_HZ = 96, 16_000
+_MOST_COLUMNS = 3000  # beyond this, neighbours are pooled in pairs
+_BATCH_SECONDS = 4.0
+
+
+class Spectrogram:
+    """Fed mono samples in blocks of any size."""
+
+    def __init__(self, rate: int) -> None:
+        self._framing = Framing.symmetric(rate, _WINDOW_SECONDS, _OVERLAP)
+        top_hz = min(TOP_HZ, rate / 2)
+        self._mel = librosa.filters.mel(sr=rate, n_fft=self._framing.size, n_mels=_BANDS, fmax=top_hz)
+        self.hertz = librosa.mel_frequencies(_BANDS + 2, fmax=top_hz)[1:-1]
+        self._held = np.zeros(self._framing.size // 2, np.float32)
+        self._sums = np.zeros((_MOST_COLUMNS, _BANDS))
+        self._frames, self._pooled = 0, 1
+
+    def update(self, samples: Audio) -> None:
+        held, hop = np.concatenate([self._held, samples]), self._framing.hop
+        count = max(0, (len(held) - self._framing.size) // hop + 1)
+        self._held = held[count * hop :]
+        if not count:
+            return
+        power = np.square(self._framing.analyse(held[None], 0, count)).sum(axis=1) @ self._mel.T
+        while self._frames + count > _MOST_COLUMNS * self._pooled:
+            self._sums = np.concatenate([self._sums[::2] + self._sums[1::2], np.zeros((_MOST_COLUMNS // 2, _BANDS))])
+            self._pooled *= 2
+        np.add.at(self._sums, (self._frames + np.arange(count)) // self._pooled, power)
+        self._frames += count
+
+    @property
+    def power(self) -> np.ndarray:
+        """(bands, columns)."""
+        return self._sums[: max(2, -(-self._frames // self._pooled))].T / self._pooled
+
+    @property
+    def column_seconds(self) -> float:
+        return self._pooled * self._framing.hop_seconds
+
+
+class TrackSpectrograms:
+    """The spectrograms of a result that is not kept."""
+
+    def __init__(self, rate: int) -> None:
+        self._rate = rate
+        self.tracks: list[Spectrogram] = []
+
+    def write(self, piece: Piece) -> None:
+        self.tracks = self.tracks or [Spectrogram(self._rate) for _ in piece.tracks.T]
+        for spectrogram, track in zip(self.tracks, piece.tracks.T, strict=True):
+            spectrogram.update(track)
+
+
+def spectrogram_of(recording: Recording) -> Spectrogram:
+    """That of the channel which is louder in each stretch of a few seconds."""
+    spectrogram = Spectrogram(recording.rate)
+    for chunk in chunks(recording, round(_BATCH_SECONDS * recording.rate)):
+        spectrogram.update(chunk[:, np.square(chunk).sum(axis=0).argmax()])
+    return spectrogram

@@ -1,0 +1,197 @@
+"""Every ordinary way of saving sound reads back as the sound that was saved."""
+
+import io
+import os
+
+import av
+import numpy as np
+import pytest
+import soundfile
+import soxr
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from streamsep.errors import InputError
+from streamsep.files import headers
+from streamsep.files.inputs import Input, open_input
+from streamsep.files.reader import FileReader, Pipe, PipeReader, RawFormat
+from streamsep.files.views import Spooled, View, chunks, delayed, stacked
+from streamsep.options import Options
+from tests import scenes
+
+RATE = 48_000
+SOUND = soxr.resample(scenes.panned(2, 2.5).mixture, scenes.RATE, RATE)[:-123]
+
+
+def read(recording):
+    return np.concatenate(list(recording.blocks()))
+
+
+def error_db(got, wanted):
+    return 10 * np.log10(np.square(got - wanted).sum() / np.square(wanted).sum() + 1e-30)
+
+
+def encode(path, codec, tracks=(SOUND,), *, rate=RATE, video=False, **options):
+    with av.open(str(path), "w", options=options) as file:
+        picture = file.add_stream("mpeg4", 2, width=32, height=32) if video else None
+        streams = [file.add_stream(codec, rate, layout=["mono", "stereo"][sound.shape[1] - 1]) for sound in tracks]
+        for stream in streams:
+            stream.bit_rate = 192_000
+        for _ in range(5 if video else 0):
+            file.mux(picture.encode(av.VideoFrame.from_ndarray(np.zeros((32, 32, 3), np.uint8))))
+        for stream, sound in zip(streams, tracks, strict=True):
+            frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(sound).reshape(1, -1), "flt", stream.layout.name)
+            frame.sample_rate, frame.pts = rate, 0
+            file.mux([*stream.encode(frame), *stream.encode(None)])
+    return path
+
+
+def save(path, kind):
+    if kind == "M4A":
+        return encode(path.with_suffix(".m4a"), "aac", movflags="faststart").rename(path)
+    if kind == "video":
+        return encode(path.with_suffix(".mp4"), "aac", video=True, movflags="faststart").rename(path)
+    container, subtype = kind.split()
+    soundfile.write(path, SOUND, RATE, subtype, format=container)
+    return path
+
+
+KINDS = {
+    "WAV PCM_U8": -15,
+    "WAV ULAW": -30,
+    "WAV PCM_16": -60,
+    "WAVEX PCM_24": -110,
+    "WAV PCM_32": -120,
+    "WAV FLOAT": -200,
+    "WAV DOUBLE": -200,
+    "RF64 PCM_24": -110,
+    "W64 PCM_16": -60,
+    "AIFF PCM_24": -110,
+    "CAF PCM_16": -60,
+    "FLAC PCM_24": -110,
+    "OGG VORBIS": -15,
+    "OGG OPUS": -12,
+    "MP3 MPEG_LAYER_III": -15,
+    "M4A": -20,
+    "video": -20,
+}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_each_format_keeps_its_timing_and_length_under_a_misleading_name(tmp_path, kind):
+    reader = FileReader(save(tmp_path / "misnamed.txt", kind))
+    sound = read(reader)
+    assert (reader.rate, sound.dtype, reader.warnings) == (RATE, np.float32, [])
+    slack = RATE // 1000 if kind in ("M4A", "video") else 0  # MP4 states its length in milliseconds
+    assert abs(len(sound) - len(SOUND)) <= slack
+    assert error_db(sound[: len(SOUND)], SOUND[: len(sound)]) < KINDS[kind]
+    assert np.array_equal(read(reader), sound)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_truncated_file_gives_what_it_holds_and_says_so(tmp_path, kind):
+    path = save(tmp_path / "talk", kind)
+    whole = read(FileReader(path))
+    os.truncate(path, path.stat().st_size * 3 // 4 + 1)
+    reader = FileReader(path)
+    sound = read(reader)
+    assert 0.3 * len(whole) < len(sound) < 0.85 * len(whole)
+    assert error_db(sound[:-4096], whole[: len(sound) - 4096]) < -80
+    assert len(reader.warnings) == 1 and "truncated" in reader.warnings[0]
+
+
+@pytest.mark.parametrize("name", ["10:30.wav", "concat:a|b", "100%d.wav", "-x", "naïve 会話.wav", "bad\udcff.wav"])
+def test_a_name_is_only_a_name(tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    path = save(tmp_path / "talk", "WAV FLOAT").rename(name)
+    assert np.array_equal(read(FileReader(path)), SOUND)
+
+
+def test_sound_after_a_damaged_stretch_keeps_its_time(tmp_path):
+    path = save(tmp_path / "talk.flac", "FLAC PCM_24")
+    data = bytearray(path.read_bytes())
+    data[len(data) // 2 : len(data) // 2 + 30_000] = bytes(30_000)
+    path.write_bytes(data)
+    reader = FileReader(path)
+    sound = read(reader)
+    assert len(sound) == len(SOUND) and error_db(sound[-RATE // 2 :], SOUND[-RATE // 2 :]) < -100
+    assert "damaged" in reader.warnings[0]
+
+
+@pytest.mark.parametrize("size", [0, 1000, 0x7FFFF000, 0xFFFFFFFF])
+def test_a_wav_whose_sizes_were_never_filled_in_is_read_to_its_end(tmp_path, size):
+    long = np.tile(SOUND, (2, 1))
+    soundfile.write(path := tmp_path / "crashed.wav", long, RATE, "FLOAT")
+    data = bytearray(path.read_bytes())
+    data[4:8] = data[data.index(b"data") + 4 : data.index(b"data") + 8] = size.to_bytes(4, "little")
+    path.write_bytes(data)
+    reader = FileReader(path)
+    assert np.array_equal(read(reader), long) and not reader.warnings
+
+
+def test_a_wav_whose_size_wrapped_at_4_gib_is_read_to_its_end():
+    head = b"RIFF" + (1 << 30).to_bytes(4, "little") + b"WAVE"
+    assert headers.outgrew_header(head, 5 << 30) and not headers.outgrew_header(head, (1 << 30) + 5000)
+
+
+def test_tags_after_the_samples_are_not_sound_in_a_pipe(tmp_path):
+    data = bytearray(save(tmp_path / "talk", "WAV FLOAT").read_bytes() + b"LIST\x10\0\0\0INFOISFT\4\0\0\0abc\0")
+    data[4:8] = (len(data) - 8).to_bytes(4, "little")
+    assert np.array_equal(read(PipeReader(Pipe(io.BytesIO(data)), name="stdin")), SOUND)
+
+
+def test_joined_mp3_files_may_change_their_rate(tmp_path):
+    parts = [encode(tmp_path / f"{rate}.mp3", "libmp3lame", rate=rate).read_bytes() for rate in (48_000, 32_000)]
+    (joined := tmp_path / "joined.mp3").write_bytes(b"".join(parts))
+    reader = FileReader(joined)
+    assert len(read(reader)) / reader.rate == pytest.approx(len(SOUND) / 48_000 + len(SOUND) / 32_000, abs=0.2)
+
+
+@pytest.mark.parametrize(("encoding", "dtype", "scale"), [("s16le", "<i2", 2**15), ("f32be", ">f4", 1)])
+def test_raw_samples(encoding, dtype, scale):
+    three = np.c_[SOUND, -SOUND[:, 0]]
+    pipe = Pipe(io.BytesIO((three * scale).astype(dtype).tobytes()))
+    reader = PipeReader(pipe, name="stdin", raw=RawFormat(encoding, 22_050, 3))
+    assert reader.rate == 22_050 and error_db(read(reader), three) < -60 and not reader.warnings
+
+
+def microphones(path, **choice):
+    with open_input(Input((str(path),), **choice), Options(), path.parent, lambda _: None) as opened:
+        return read(opened.recording), opened.details["channels"]
+
+
+def test_a_camera_with_a_track_for_each_microphone(tmp_path):
+    path = encode(tmp_path / "camera.mov", "pcm_s24le", [SOUND[:, :1], SOUND[:, 1:]], video=True)
+    assert error_db(microphones(path)[0], SOUND) < -100
+
+
+def test_unused_and_copied_channels_are_passed_over(tmp_path):
+    hiss = np.random.default_rng(0).normal(0, 1e-5, len(SOUND))
+    columns = [hiss, SOUND[:, 0], 0.5 * SOUND[:, 0], np.full(len(SOUND), 0.2), SOUND[:, 1], *np.zeros((7, len(SOUND)))]
+    soundfile.write(path := tmp_path / "desk.wav", np.stack(columns, axis=1), RATE, "FLOAT")
+    sound, channels = microphones(path)
+    assert channels == [2, 5] and np.array_equal(sound, SOUND)
+    assert np.array_equal(microphones(path, channels=(4, 1))[0], SOUND[:, ::-1])
+
+
+def test_three_microphones_need_a_choice(tmp_path):
+    soundfile.write(path := tmp_path / "desk.wav", np.c_[SOUND, SOUND[::-1, 0]], RATE)
+    with pytest.raises(InputError, match=r"channels 1 \(-\d+ dB\), 2 .*, 3 .* --channels 1,2"):
+        microphones(path)
+
+
+@settings(max_examples=40, deadline=None, derandomize=True)
+@given(*[st.integers(1, 150_000)] * 2, st.integers(0, 70_000), *[st.integers(500, 100_000)] * 2)
+def test_views_lose_no_sample_at_any_block_size(left, right, delay, block, chunk):
+    def ramp(length):
+        samples = np.arange(1, length + 1, dtype=np.float32)[:, None]
+        return View(RATE, 1, None, lambda: (samples[start : start + block] for start in range(0, length, block)))
+
+    wanted = np.zeros((max(left, delay + right), 2), np.float32)
+    wanted[:left, 0], wanted[delay : delay + right, 1] = np.arange(1, left + 1), np.arange(1, right + 1)
+    spooled = Spooled(stacked([ramp(left), delayed(ramp(right), delay)]), None)
+    next(spooled.blocks())  # a pass that is given up must not count as the whole
+    for _ in range(2):
+        pieces = list(chunks(spooled, chunk))
+        assert np.array_equal(np.concatenate(pieces), wanted) and all(len(piece) == chunk for piece in pieces[:-1])
+    spooled.close()
