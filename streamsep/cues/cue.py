@@ -9,7 +9,8 @@ CUE = np.dtype(
         ("pan", np.float32),  # degrees on the half circle
         ("delay", np.float32),  # milliseconds
         ("weight", np.float32),  # how sure it is that one talker made this, from 0 to 1
-        ("precision", np.float32),  # one over the direction's variance, in the learner's widths
+        ("pan_variance", np.float32),
+        ("delay_variance", np.float32),
     ]
 )
 Cues = NDArray[np.void]

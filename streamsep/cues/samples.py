@@ -71,7 +71,7 @@ def _scan(
         if power > LONE_RATIO * before and power > QUIET_RATIO * peak:
             cue = cues[count]
             cue["time"], cue["pan"], cue["delay"] = (seen + n) / rate, math.degrees(math.atan2(right, left)) % 180, 0
-            cue["weight"], cue["precision"] = LONE_WEIGHT, 1.0
+            cue["weight"], cue["pan_variance"], cue["delay_variance"] = LONE_WEIGHT, 0.01, 1.0
             count += 1
         # The tiny constant keeps the filters out of slow subnormal numbers in digital silence.
         rise_left, rise_right = left - left2 + 1e-60, right - right2 + 1e-60
@@ -102,7 +102,8 @@ def _scan(
                 cue = cues[count]
                 cue["time"], cue["delay"] = (seen + n) / rate, 0
                 cue["pan"] = math.degrees(math.atan2(2 * lr, ll - rr)) / 2 % 180
-                cue["weight"], cue["precision"] = 1 / (1 + impurity / 1e-3), 1e-3 / (impurity + 1e-6)
+                cue["weight"] = 1 / (1 + impurity / 1e-3)
+                cue["pan_variance"], cue["delay_variance"] = 1000 * (impurity + 1e-6), 1.0
                 count += 1
     recent[0], recent[1], recent[2], recent[3], recent[4] = left1, right1, left2, right2, peak
     return count

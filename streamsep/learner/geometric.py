@@ -11,7 +11,7 @@ from streamsep.learner.learner import Learner, Tuning
 from streamsep.options import Options, check_rate
 from streamsep.results import Layout
 
-RAW = Tuning(pan_width=1.0, delay_width=1.0, drift=0.05, least_evidence=4.0, least_share=0.02)
+RAW = Tuning(pan_width=1.0, pan_drift=0.05, enough=4.0, seat=7.0, toll=0.004)
 _CHUNK = 1 << 16
 
 

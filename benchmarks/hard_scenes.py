@@ -1,0 +1,180 @@
+"""Scenes that make talkers hard to count: odd microphones, long echo, noise, codecs and movement."""
+
+import io
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import av
+import numpy as np
+import pyroomacoustics as pra
+import soundfile as sf
+import soxr
+from scipy.signal import lfilter, oaconvolve
+
+RATE = 16_000
+SECONDS = 14
+
+
+def readers(speech: Path) -> list[Path]:
+    """The files under `speech` that last a whole scene; each is taken to be another reader."""
+    found = [path for path in sorted(speech.rglob("*")) if path.suffix in (".flac", ".wav")]
+    return [path for path in found if sf.info(path).duration >= SECONDS]
+
+
+@dataclass(frozen=True)
+class Draw:
+    """The random choices of one scene."""
+
+    files: list[Path]
+    rng: np.random.Generator
+
+    def voices(self, count: int, samples: int = SECONDS * RATE) -> np.ndarray:
+        """Different readers (count, samples), at equal level."""
+        voices = np.zeros((count, samples))
+        for voice, index in zip(voices, self.rng.choice(len(self.files), count, replace=False), strict=True):
+            sound, rate = sf.read(self.files[index], always_2d=True)
+            sound = soxr.resample(sound[:, 0], rate, RATE)
+            voice[:] = np.resize(sound[self.rng.integers(max(1, len(sound) - samples)) :], samples)
+        voices -= voices.mean(axis=1, keepdims=True)
+        return voices / voices.std(axis=1, keepdims=True)
+
+    def angles(self, count: int, low: float, high: float, apart: float) -> np.ndarray:
+        """Degrees from `low` to `high`, at least `apart`, in random order."""
+        spare = self.rng.uniform(0, high - low - apart * (count - 1), count)
+        return self.rng.permutation(low + np.sort(spare) + apart * np.arange(count))
+
+    def hiss(self, sound: np.ndarray, level_db: float) -> np.ndarray:
+        return sound + self.rng.standard_normal(sound.shape) * sound.std() * 10 ** (level_db / 20)
+
+    def responses(
+        self, bearings: np.ndarray, spacing: float, rt60: float, distance: float | None = None, cardioid: bool = False
+    ) -> list[np.ndarray]:
+        """A response (taps, 2) for a talker at each bearing from the microphones' axis."""
+        size = self.rng.uniform([5.5, 5, 2.7], [9, 7, 3.6])
+        absorption, order = pra.inverse_sabine(rt60, size)
+        room = pra.ShoeBox(size, fs=RATE, materials=pra.Material(absorption), max_order=min(order, 60))
+        middle = np.array([*(size[:2] / 2 + self.rng.uniform(-0.5, 0.5, 2)), self.rng.uniform(0.9, 1.4)])
+        turn = self.rng.uniform(0, 360)
+        axis = spacing / 2 * np.array([np.cos(np.deg2rad(turn)), np.sin(np.deg2rad(turn)), 0])
+        aims = [pra.directivities.DirectionVector(turn + angle, 90) for angle in (135, 45)]
+        patterns = [pra.directivities.Cardioid(aim) for aim in aims] if cardioid else None
+        room.add_microphone_array(np.array([middle - axis, middle + axis]).T, directivity=patterns)
+        for radians in np.deg2rad(bearings + turn):
+            away = distance or self.rng.uniform(0.9, 1.7)
+            room.add_source(middle + np.array([away * np.cos(radians), away * np.sin(radians), 0.2]))
+        room.compute_rir()
+        pairs = zip(*room.rir, strict=True)
+        return [np.stack([taps[: min(map(len, pair))] for taps in pair], axis=1) for pair in pairs]
+
+
+def heard(voices: np.ndarray, responses: list[np.ndarray]) -> np.ndarray:
+    images = (oaconvolve(voice[:, None], taps, axes=0) for voice, taps in zip(voices, responses, strict=True))
+    return sum(image[: voices.shape[1]] for image in images)
+
+
+def turns(draw: Draw, count: int, seconds: int) -> np.ndarray:
+    """Voices that speak one after another, for 2 to 5 s."""
+    voices = draw.voices(count, seconds * RATE)
+    turn = np.searchsorted(np.cumsum(draw.rng.uniform(2, 5, seconds)), np.arange(seconds * RATE) / RATE)
+    return voices * lfilter([0.01], [1, -0.99], turn % count == np.arange(count)[:, None])
+
+
+def room(
+    draw: Draw,
+    count: int,
+    spacing: float | None = None,
+    rt60: float | None = None,
+    gains: tuple[float, float] = (1, 1),
+    last_db: float = 0,
+    cardioid: bool = False,
+    in_turn: bool = False,
+) -> np.ndarray:
+    voices = turns(draw, count, 40) if in_turn else draw.voices(count)
+    voices[-1] *= 10 ** (last_db / 20)
+    spacing, rt60 = spacing or draw.rng.uniform(0.04, 0.25), rt60 or draw.rng.uniform(0.2, 0.45)
+    responses = draw.responses(draw.angles(count, 20, 160, 35), spacing, rt60, cardioid=cardioid)
+    return draw.hiss(heard(voices, responses), -45) * gains
+
+
+def panned(draw: Draw, count: int, last_db: float = 0, hiss_db: float = -60) -> np.ndarray:
+    voices = draw.voices(count)
+    voices[-1] *= 10 ** (last_db / 20)
+    radians = np.deg2rad(draw.angles(count, 0, 90, 15))
+    return draw.hiss(voices.T @ np.array([np.cos(radians), np.sin(radians)]).T, hiss_db)
+
+
+def coded(draw: Draw, count: int, codec: str, container: str, bit_rate: int) -> np.ndarray:
+    sound = soxr.resample(panned(draw, count), RATE, 48_000)
+    frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(sound.T / np.abs(sound).max() / 2, "f4"), "fltp", "stereo")
+    frame.sample_rate = 48_000
+    file = io.BytesIO()
+    with av.open(file, "w", container) as output:
+        stream = output.add_stream(codec, rate=48_000, layout="stereo", bit_rate=bit_rate)
+        output.mux([*stream.encode(frame), *stream.encode(None)])
+    with av.open(io.BytesIO(file.getvalue())) as source:
+        return soxr.resample(np.hstack([part.to_ndarray() for part in source.decode(audio=0)]).T, 48_000, RATE)
+
+
+def with_machines(draw: Draw, count: int) -> np.ndarray:
+    """A fan in one place, mains hum and a DC offset, each about 10 dB below a talker."""
+    responses = draw.responses(draw.angles(count + 1, 20, 160, 35), draw.rng.uniform(0.05, 0.2), 0.3)
+    fan = lfilter([0.13], [1, -0.9], draw.rng.standard_normal(SECONDS * RATE))
+    sound = heard(np.vstack([draw.voices(count), fan]), responses)
+    seconds = np.arange(len(sound))[:, None] / RATE
+    hum = sum(np.sin(2 * np.pi * 50 * harmonic * seconds + harmonic**2) / harmonic for harmonic in range(1, 30))
+    return draw.hiss(sound, -35) + 0.3 * np.linalg.norm(responses[0][:, 0]) * (hum * [1, 0.8] + 1)
+
+
+def moving(draw: Draw, count: int, jump: bool) -> np.ndarray:
+    """The first talker walks 30 degrees round the microphones, or shifts by 6 degrees every few seconds."""
+    voices, steps = draw.voices(count, 2 * SECONDS * RATE), 2 if jump else 21
+    bearings = np.r_[draw.rng.uniform(40, 60) + np.linspace(0, 6 if jump else 30, steps), 140][: steps + count - 1]
+    seconds = np.arange(voices.shape[1]) / RATE
+    place = np.clip(np.sin(seconds / 1.5) * 5 + 0.5, 0, 1) if jump else seconds / seconds[-1] * (steps - 1)
+    shares = np.maximum(0, 1 - np.abs(place - np.arange(steps)[:, None]))
+    responses = draw.responses(bearings, draw.rng.uniform(0.05, 0.3), 0.25, distance=1.2)
+    return draw.hiss(heard(np.vstack([voices[0] * shares, voices[1:]]), responses), -45)
+
+
+def close(draw: Draw, count: int) -> np.ndarray:
+    """Hosts who take turns, each about 20 cm from one of two microphones."""
+    spacing = draw.rng.uniform(0.6, 2.0)
+    bearings = np.array([0, 180][:count]) + draw.rng.uniform(-8, 8, count)
+    responses = draw.responses(bearings, spacing, draw.rng.uniform(0.3, 0.6), distance=spacing / 2 + 0.1)
+    return draw.hiss(heard(turns(draw, count, 40), responses), -50) * [1, draw.rng.uniform(0.5, 2)]
+
+
+# For each case: its maker, the counts that it is tried with, and its mixing.
+CASES: dict[str, tuple[Callable[[Draw, int], np.ndarray], tuple[int, ...], str]] = {
+    "2 cm apart": (partial(room, spacing=0.02), (1, 2, 3), "room"),
+    "50 cm apart": (partial(room, spacing=0.5), (1, 2, 3, 4), "room"),
+    "2 m apart": (partial(room, spacing=2.0), (1, 2, 3), "room"),
+    "crossed cardioids": (partial(room, spacing=0.001, cardioid=True), (1, 2, 3), "room"),
+    "cardioids 17 cm apart": (partial(room, spacing=0.17, cardioid=True), (1, 2, 3), "room"),
+    "gains 12 dB apart": (partial(room, gains=(1, 0.25)), (1, 2, 3), "room"),
+    "reversed polarity": (partial(room, gains=(1, -1)), (1, 2, 3), "room"),
+    "one talker at -15 dB": (partial(room, last_db=-15), (2,), "room"),
+    "the same, in turns": (partial(room, last_db=-15, in_turn=True), (2, 3), "room"),
+    "RT60 0.7 s": (partial(room, rt60=0.7), (1, 2, 3), "room"),
+    "RT60 1 s": (partial(room, rt60=1.0), (1, 2), "room"),
+    "close microphones": (close, (1, 2, 2), "room"),
+    "fan, hum and DC": (with_machines, (0, 1, 2), "room"),
+    "walking": (partial(moving, jump=False), (1, 2), "room"),
+    "shifting": (partial(moving, jump=True), (1, 2), "room"),
+    "panned, one at -15 dB": (partial(panned, last_db=-15), (2, 3), "panned"),
+    "panned, hiss at -20 dB": (partial(panned, hiss_db=-20), (1, 2, 3), "panned"),
+    "panned, MP3": (partial(coded, codec="libmp3lame", container="mp3", bit_rate=128_000), (2, 3, 4), "panned"),
+    "panned, AAC": (partial(coded, codec="aac", container="adts", bit_rate=128_000), (2, 3, 4), "panned"),
+    "panned, Opus": (partial(coded, codec="libopus", container="ogg", bit_rate=96_000), (2, 3, 4), "panned"),
+}
+
+
+def make(case: str, number: int, files: list[Path], seed: int = 0) -> tuple[np.ndarray, int]:
+    """A mixture (samples, 2) at `RATE`, and the number of its talkers."""
+    maker, counts, _ = CASES[case]
+    count = counts[number % len(counts)]
+    sound = maker(Draw(files, np.random.default_rng([seed, zlib.crc32(case.encode()), number])), count)
+    return (sound * 0.5 / np.abs(sound).max()).astype(np.float32), count
