@@ -1,0 +1,100 @@
+import io
+
+import av
+import numpy as np
+import pytest
+
+from streamsep.health import ONE_SIGNAL, ChannelCheck
+from tests import scenes
+
+RATE = scenes.RATE
+
+
+def checked(sound, rate=RATE, block=4096):
+    check = ChannelCheck(rate)
+    for start in range(0, len(sound), block):
+        check.update(np.asarray(sound[start : start + block], np.float32))
+    return check
+
+
+def hiss(shape, level):
+    return level * np.random.default_rng(0).standard_normal(shape)
+
+
+def doubled(rate=RATE):
+    voice = scenes.voices(2, 6, rate=rate).sum(axis=1, keepdims=True)
+    return (0.5 * voice / np.abs(voice).max()).repeat(2, axis=1)
+
+
+def coded(sound, rate, codec):
+    file = io.BytesIO()
+    with av.open(file, "w", format="matroska") as container:
+        stream = container.add_stream(codec, rate, layout="stereo", bit_rate=96_000)
+        frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(sound.T, np.float32), "fltp", "stereo")
+        frame.rate = rate
+        container.mux([*stream.encode(frame), *stream.encode()])
+    with av.open(io.BytesIO(file.getvalue())) as container:
+        floats = av.AudioResampler("fltp")
+        return np.hstack([f.to_ndarray() for frame in container.decode(audio=0) for f in floats.resample(frame)]).T
+
+
+@pytest.mark.parametrize("polarity", [1, -1])
+@pytest.mark.parametrize(("gain", "dither"), [(1, 0), (1e-6, 0), (1, 2**-16), (0.02, 2**-16), (1, 2**-8)])
+def test_one_signal_is_seen_through_dither(gain, dither, polarity):
+    sound = doubled() * [gain, gain * polarity]
+    assert checked(sound + hiss(sound.shape, dither)).faults == [ONE_SIGNAL]
+
+
+@pytest.mark.parametrize("codec", ["aac", "mp2", "libmp3lame", "libopus"])
+def test_one_signal_is_seen_through_a_codec(codec):
+    sound = doubled(48000)
+    assert checked(coded(sound + hiss(sound.shape, 2**-15), 48000, codec), 48000).faults == [ONE_SIGNAL]
+
+
+@pytest.mark.parametrize("bearings", [[0], [-8, 8], [-30, 30], [-20, 0, 20]])
+@pytest.mark.parametrize("distance", [0.3, 1.0])
+def test_two_microphones_2_cm_apart_are_two(bearings, distance):
+    check = checked(scenes.room(bearings=bearings, spacing=0.02, rt60=0.15, distance=distance).mixture)
+    assert check.faults == check.warnings == []
+
+
+@pytest.mark.parametrize("degrees", [2, 30, 44.5, 46, 88, 134])
+def test_one_panned_talker_is_no_fault(degrees):
+    assert checked(scenes.panned(degrees=[degrees]).mixture).faults == []
+
+
+@pytest.mark.parametrize(("gains", "side"), [([0, 1], "left"), ([1, 0], "right"), ([1, 1e-3], "right")])
+@pytest.mark.parametrize(("noise", "offset"), [(0, 0), (0, 0.1), (1e-3, 0.1)])
+def test_a_dead_channel_is_named(gains, side, noise, offset):
+    sound = doubled() * gains
+    (fault,) = checked(np.pad(sound + hiss(sound.shape, noise), ((RATE, 0), (0, 0))) + offset).faults
+    assert f"The {side} channel is dead" in fault
+
+
+def test_the_verdict_is_on_the_whole_recording():
+    voices = scenes.voices(2, 120, turns=[[(0, 120)], [(117, 119)]]) * 0.05
+    for first in (0, 45):
+        sound = scenes.pan(voices, [first, 80]).sum(axis=0)
+        assert checked(sound[: 100 * RATE]).faults and not checked(sound).faults
+
+
+@pytest.mark.parametrize("samples", [0, 1, 100, 3 * RATE])
+def test_silence_and_noise_are_no_faults(samples):
+    for sound in (np.zeros((samples, 2)), np.full((samples, 2), 0.3), hiss((samples, 2), 0.1)):
+        assert checked(sound).faults == checked(sound).warnings == []
+
+
+def test_clipping_is_told_from_sound_that_is_only_loud():
+    sound = scenes.panned(degrees=[20, 70]).mixture
+    sound = sound / np.abs(sound).max()
+    sine = np.sin(2 * np.pi * np.outer(np.arange(RATE) / RATE, [101, 333]))
+    assert not any(checked(loud).warnings for loud in (sound, 5 * sound, 32768 * sound, sine))
+    assert "on both channels" in checked(np.clip(4 * sound, -1, 1)).warnings[0]
+    assert "on the right channel" in checked(np.clip(sound * [1, 3], -1, 1)).warnings[0]
+
+
+@pytest.mark.parametrize("block", [7, 1411, 10**6])
+def test_the_block_size_does_not_matter(block):
+    sound = np.clip(doubled(44100)[:100_000] * 8, -1, 1)
+    check = checked(sound, 44100, block)
+    assert check.faults == [ONE_SIGNAL] and check.warnings
