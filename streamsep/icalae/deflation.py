@@ -33,6 +33,7 @@ class Deflation:
     exact: Matrix
     rough: Matrix
     complement: Matrix
+    batches: int
 
 
 def deflate(white: Matrix, tail_share: float, max_steps: int, rng: np.random.Generator) -> Deflation:
@@ -42,8 +43,9 @@ def deflate(white: Matrix, tail_share: float, max_steps: int, rng: np.random.Gen
     single, by_sample = white.astype(np.float32), np.ascontiguousarray(white.T)
     exact: list[Matrix] = []
     rough: list[Matrix] = []
-    complement = np.eye(rank)
+    complement, batches = np.eye(rank), 0
     while left := len(complement):
+        batches += 1
         basis = complement.astype(np.float32)
         remaining = basis @ single
         starts = unit_rows(rng.standard_normal((np.clip(left, FEWEST_STARTS, MOST_STARTS), left), np.float32))
@@ -68,7 +70,7 @@ def deflate(white: Matrix, tail_share: float, max_steps: int, rng: np.random.Gen
                 complement = _without(complement, end)
         if len(complement) == left:
             break
-    return Deflation(np.reshape(exact, (-1, rank)), np.reshape(rough, (-1, rank)), complement)
+    return Deflation(np.reshape(exact, (-1, rank)), np.reshape(rough, (-1, rank)), complement, batches)
 
 
 def _gaussian_depth(share: float) -> float:

@@ -29,10 +29,10 @@ TOLERANCE = 0.05
 PRIOR_SAMPLES = 1e-3
 
 
-def refine(starts: list[Matrix], fixed: Matrix, white: Single, max_steps: int) -> tuple[Matrix, Matrix, Matrix]:
+def refine(starts: list[Matrix], fixed: Matrix, white: Single, max_steps: int) -> tuple[Minimum, Matrix]:
     """Minimise the entropies from the best of `starts`, each row on narrower bins while they show more than chance.
 
-    Returns the rows, the angle by which each turned last, and each one's negentropy on the widest bins.
+    Returns the last descent kept, and each row's negentropy on the widest bins.
     """
     rank, count = white.shape
     widths = widest = np.full(len(starts[0]), WIDEST_BIN)
@@ -55,7 +55,7 @@ def refine(starts: list[Matrix], fixed: Matrix, white: Single, max_steps: int) -
         if entropy(trial_outputs, widest).value - np.linalg.slogdet(np.vstack([trial.rows, fixed]))[1] > limit:
             break
         best, outputs = trial, trial_outputs
-    return best.rows, best.turned, negentropy(outputs, widest)
+    return best, negentropy(outputs, widest)
 
 
 def entropy(outputs: Single, bin_widths: Matrix) -> Slope:

@@ -45,6 +45,8 @@ class ICALAE:
     mean_ : (channels,)
     converged_ : (outputs,) bool
         False for an output that looks like noise, has not settled, or repeats or depends on another.
+    n_iter_ : int
+        The batches of the deflation, and the steps of the last refinement.
     """
 
     def __init__(
@@ -88,6 +90,7 @@ class ICALAE:
         self.mixing_: Matrix = mixing[:, order]
         self.mean_: Matrix = whitening.mean
         self.converged_: NDArray[np.bool_] = found.converged[order]
+        self.n_iter_: int = found.iterations
         self.n_features_in_: int = channels
         self._warn(wanted)
         return self
@@ -157,9 +160,17 @@ class ICALAE:
 
 def _as_samples(values: ArrayLike, channels: int | None = None) -> NDArray[np.floating]:
     """Keeps single precision, since the size of the rounding errors decides the rank."""
+    # Some phrases of these messages are the ones that scikit-learn's checks of an estimator look for.
+    if hasattr(values, "toarray"):
+        raise InputError("X is a sparse matrix, which centring would fill. Pass X.toarray().")
     samples = np.asarray(values)
-    if samples.ndim != 2 or not samples.size:
-        raise InputError(f"X must be a dense array of shape (samples, channels), not {samples.shape}.")
+    if samples.ndim != 2:
+        raise InputError(f"X has the shape {samples.shape}. Reshape your data to (samples, channels).")
+    if not samples.size:
+        missing = "feature" if len(samples) else "sample"
+        raise InputError(f"X has 0 {missing}(s) (shape={samples.shape}) while a minimum of 1 is required.")
+    if samples.dtype.kind == "c":
+        raise InputError("Complex data not supported. X must hold real numbers.")
     if samples.dtype.kind not in "biufO":
         raise InputError(f"X must hold real numbers, not {samples.dtype}.")
     if channels is not None and samples.shape[1] != channels:

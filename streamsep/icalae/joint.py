@@ -33,11 +33,12 @@ class Slope(NamedTuple):
 
 
 class Minimum(NamedTuple):
-    """Where a descent ended, the objective there, and the angle by which each row turned last."""
+    """Where a descent ended, the objective there, the angle by which each row turned last, and the steps taken."""
 
     rows: Matrix
     value: float
     turned: Matrix
+    steps: int
 
 
 Contrast = Callable[[Single], Slope]
@@ -66,8 +67,9 @@ def minimise(
     value, slope = evaluate(rows)
     gradient = relative_gradient(rows, slope)
     history: deque[tuple[Matrix, Matrix]] = deque(maxlen=MEMORY)
-    turned = np.full(free, np.inf)
-    for _ in range(max_steps):
+    turned, steps = np.full(free, np.inf), 0
+    while steps < max_steps:
+        steps += 1
         step = -_quasi_newton(gradient, np.broadcast_to(slope.curvature, gradient.shape), history)
         step *= LONGEST_STEP / max(np.linalg.norm(step, axis=1).max(), LONGEST_STEP)
         for _ in range(HALVINGS):
@@ -88,7 +90,7 @@ def minimise(
         previous, gradient = gradient, relative_gradient(rows, slope)
         if np.vdot(step, gradient - previous) > 0:
             history.append((step, gradient - previous))
-    return Minimum(rows, value, turned)
+    return Minimum(rows, value, turned, steps)
 
 
 def _quasi_newton(gradient: Matrix, curvature: NDArray, history: deque[tuple[Matrix, Matrix]]) -> Matrix:

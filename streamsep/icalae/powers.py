@@ -84,7 +84,9 @@ def _unmix_powers(sample: Sample, rng: np.random.Generator) -> Matrix:
 
 def _diagonalise(rows: Matrix, sample: Sample) -> Matrix:
     """Pham's criterion: the likelihood of sources that are Gaussian within a cell, each with a power of its own."""
-    levelled = (sample.cells / np.sqrt(sample.energy)[:, None, None, None]).reshape(len(rows), -1)
+    levelled = np.divide(sample.cells, np.sqrt(sample.energy)[:, None, None, None], dtype=np.float32).reshape(
+        len(rows), -1
+    )
     weights = sample.energy / (sample.energy + QUIET_CELL)
     for floor in SILENCE_FLOORS:
         contrast = partial(_log_power, weights=weights / weights.mean(), floor=floor)

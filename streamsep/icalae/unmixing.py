@@ -25,10 +25,11 @@ DEPENDENT = 0.25
 
 @dataclass(frozen=True)
 class Unmixing:
-    """Unit `rows` for the white data, and whether each `converged` on a source of its own."""
+    """Unit `rows` for the white data, whether each `converged` on a source of its own, and the effort."""
 
     rows: Matrix
     converged: NDArray[np.bool_]
+    iterations: int
 
 
 def unmix(
@@ -40,7 +41,7 @@ def unmix(
     searched = white if count <= enough else white[:, rng.choice(count, enough, replace=False)]
     found = deflate(searched, tail, max_steps, rng)
     if len(found.exact) == rank:
-        return Unmixing(found.exact, np.ones(rank, bool))
+        return Unmixing(found.exact, np.ones(rank, bool), found.batches)
 
     def flattest(basis: Matrix) -> Matrix:
         return flattest_rotation((basis @ searched).astype(np.float32), rng) @ basis
@@ -49,11 +50,11 @@ def unmix(
     if len(found.rough):
         # Flat sources that beat against each other have blends that crowd towards the middle, and pass for sources.
         starts.append(flattest(np.linalg.svd(found.exact)[2][len(found.exact) :]))
-    soft, turned, negentropy = refine(starts, found.exact, white.astype(np.float32), max_steps)
-    rows = np.vstack([soft, found.exact])
+    soft, negentropy = refine(starts, found.exact, white.astype(np.float32), max_steps)
+    rows = np.vstack([soft.rows, found.exact])
     unlike_noise = negentropy > (CHANCE_OF_BINS + CHANCE_OF_WEIGHT * rank) / count
-    converged = unlike_noise & (turned < SETTLED) & ~_entangled(rows, white)[: len(soft)]
-    return Unmixing(rows, np.concatenate([converged, np.ones(len(found.exact), bool)]))
+    converged = unlike_noise & (soft.turned < SETTLED) & ~_entangled(rows, white)[: len(soft.rows)]
+    return Unmixing(rows, np.concatenate([converged, np.ones(len(found.exact), bool)]), found.batches + soft.steps)
 
 
 def _entangled(rows: Matrix, white: Matrix) -> NDArray[np.bool_]:

@@ -50,7 +50,7 @@ class Whitener:
         self.count += len(samples)
         self._peak = np.maximum(self._peak, np.abs(samples).max(axis=0))
         rows = np.column_stack([np.ones(len(samples)), samples - self._origin])
-        self._triangle = np.linalg.qr(np.vstack([rows, self._triangle]), mode="r")
+        self._triangle = np.asarray(np.linalg.qr(np.vstack([rows, self._triangle]), mode="r"))
 
     def whitening(self, precision: float) -> Whitening:
         """Whiten the directions that stand above rounding errors of the relative size `precision`."""
