@@ -1,6 +1,7 @@
 """Cues for panned sound: time-frequency points where the two channels are one signal at two gains."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +12,15 @@ from streamsep.cues.spectra import FLOOR, IMAGINARY, LEFT, REAL, RIGHT, CrossSpe
 
 # Each band gives a frame's purest point, so that a talker who leads in one band alone is heard.
 BAND_EDGES_HZ = (90, 400, 900, 1800, 3200, 5000, 8000)
-K = np.array([0.01, 0.002, 4.0, 1e-4, 700.0, 0.02])
+K = np.array([0.01, 0.002, 4.0, 1e-4, 700.0, 0.02, 0.003, 0.0])
+
+
+class Agreement(NamedTuple):
+    """How many points were loud, how many of those had coherent channels, and how many of those were in phase."""
+
+    loud: float
+    coherent: float
+    in_phase: float
 
 
 class PannedCues:
@@ -21,12 +30,10 @@ class PannedCues:
         self._history = np.zeros((2, 4, spectra.bins), np.float32)
         self._scratch = np.zeros((10, spectra.bins), np.float32)
 
-    def extract(self, time: float, products: Products) -> tuple[Cues, float, float, float]:
+    def extract(self, time: float, products: Products) -> tuple[Cues, Agreement]:
         cues = np.empty(len(products) * (len(self._edges) - 1), CUE)
-        count, real, coherent, loud = _scan(
-            products, time, self._hop_seconds, self._edges, self._history, self._scratch, cues, K
-        )
-        return cues[:count], real, coherent, loud
+        count, *counts = _scan(products, time, self._hop_seconds, self._edges, self._history, self._scratch, cues, K)
+        return cues[:count], Agreement(*counts)
 
 
 @kernel
@@ -66,7 +73,9 @@ def _scan(
             impurity[f] = balance[f] - (real[f] * scale) ** 2 if power > audible * floor[f] + masked else one
         for f in range(edges[2], edges[-2]):
             if impurity[f] < one:
-                limit = K[5] * balance[f] + 5e-5
+                # A talker on one channel alone is in phase with the noise on the other, as far as anyone can tell.
+                noise = min(9 * floor[f] / (left[f] + right[f]), K[6]) if balance[f] < K[6] else 0.0
+                limit = K[5] * balance[f] + noise + 5e-5
                 loud += 1
                 coherent += impurity[f] - phase[f] < limit
                 in_phase += impurity[f] < limit
@@ -79,7 +88,7 @@ def _scan(
                 cue = cues[count]
                 cue["time"], cue["delay"] = time + (t - 1) * hop_seconds, 0
                 cue["pan"] = math.degrees(math.atan2(2 * real[best], left[best] - right[best])) / 2 % 180
-                cue["weight"] = 1 / (1 + max(least, 0) / K[1])
+                cue["weight"] = 1 / (1 + max(least, 0) / K[1]) / (1 + K[7] * total / (left[best] + right[best]))
                 cue["pan_variance"], cue["delay_variance"] = K[4] * (max(least, 0) + 1e-6), 1.0
                 count += 1
-    return count, in_phase, coherent, loud
+    return count, loud, coherent, in_phase

@@ -13,8 +13,8 @@ from streamsep.results import Audio
 
 # Frames of twice this length resolve most harmonics, catch onsets, and span the delay of microphones 2 m apart.
 HOP_SECONDS = 0.016
-# Speech has little above this, and every sample rate then behaves alike.
-TOP_HZ = 8000.0
+# Speech has little outside this band, and every sample rate then behaves alike.
+LOWEST_HZ, TOP_HZ = 90.0, 8000.0
 # The noise floor is the least smoothed power of the last one or two spans, each longer than a breath group.
 FLOOR_SMOOTHING_SECONDS = 0.06
 FLOOR_SPAN_SECONDS = 1.5

@@ -1,8 +1,8 @@
 """In a room, a candidate's claim is the speech that it explains and nobody else does.
 
-Votes alone mislead there. A strong talker's reflections gather more of them than a weak talker, and so does
-clatter. Each frame of onsets is therefore scored against every direction, and a candidate gains only by
-the margin over the known talkers and the stronger candidates, as far as it holds in the band of the voice.
+Votes alone mislead there: a loud talker's reflections gather more of them than a quiet talker, and so does
+clatter. Each frame of onsets is therefore fitted to every direction, and a candidate gains only by its margin
+over the known talkers and the stronger candidates, as far as that margin holds down in the band of the voice.
 """
 
 import math
@@ -13,129 +13,137 @@ from numpy.typing import NDArray
 from streamsep.compiled import kernel
 from streamsep.cues.cue import Cues
 from streamsep.cues.room import Onsets, steer
-from streamsep.cues.spectra import CrossSpectra
+from streamsep.cues.spectra import TOP_HZ, CrossSpectra
 from streamsep.learner.competition import CANDIDATE, NOWHERE, Directions, Outcomes
-from streamsep.learner.learner import PLACES, Learner, Tuning
+from streamsep.learner.learner import PLACES, Learner
 
-# 0 low hz, 1 null, 2 cap, 3 low cap, 4 voiced power, 5 toll, 6 prior, 7 signature fade, 8 level, 9 own signature
-K = np.array([3500.0, 1.0, 10.0, 1.0, 0.5, 0.012, 1.5, 0.995, 0.02, 0.0, 0.0])
-T = dict(enough=12.0, width=0.04, least=0.005, drift=0.5, pan_near=4.0, pan_far=20.0, seat=5.5)
-
-
-def room_tuning(aperture_ms: float) -> Tuning:
-    width = max(T["width"] * aperture_ms, T["least"])
-    return Tuning(
-        pan_width=float(np.interp(aperture_ms, [0.04, 0.3], [T["pan_near"], T["pan_far"]])),
-        pan_drift=1.0,
-        enough=T["enough"],
-        seat=T["seat"] if aperture_ms > 0.12 else 3.0,
-        toll=None,
-        delay_width=width,
-        delay_drift=T["drift"] * width**2,
-    )
+# Fits are taken up to the first formants, up to the top of the vowels, and over all. Clatter fits only the last.
+BAND_TOPS_HZ = (1500.0, 4500.0, TOP_HZ)
+DEEP, VOWELS, WHOLE = range(3)
+# Fits count agreeing bins. Margins saturate at these, so that no single frame makes a talker.
+MOST_MARGIN, MOST_VOWEL_MARGIN, DEEP_MARGIN = 10.0, 1.0, 0.33
+# What each frame takes from every claim, so that chance gains never add up in an endless stream.
+TOLL = 0.012
+# A signature remembers about 200 frames. Until a bin has been heard twice, the pure delay outweighs it.
+SIGNATURE_FADE, DELAY_PRIOR = 0.995, 1.5
+# Clarity is a mean over about ten seconds of speech.
+CLARITY_FADE = 0.998
+DELAY, SIGNATURE = range(2)
 
 
 class Explanation:
-    """Judges the candidates of a learner that is fed room cues."""
+    """Judges the candidates of a learner that is fed room cues.
+
+    A direction has two patterns of phase over frequency: its pure delay, and its signature, the sum of the
+    frames that it won, which also holds its early reflections and the shadow of a head. A candidate must
+    prove itself by the first, and is beaten by either pattern of a rival.
+    """
 
     def __init__(self, learner: Learner, spectra: CrossSpectra) -> None:
         self._learner = learner
         self._bin_hz = spectra.bin_hz
-        self._signatures = np.zeros((PLACES, 2, spectra.bins), np.float32)
+        self._edges = np.array([0, *(min(round(top / spectra.bin_hz), spectra.bins) for top in BAND_TOPS_HZ)], "u8")
+        self._sums = np.zeros((PLACES, 2, spectra.bins), np.float32)
         self._patterns = np.zeros((PLACES, 2, 2, spectra.bins), np.float32)
+        self._explained = np.zeros(2)
+
+    @property
+    def clarity(self) -> float:
+        """The share of recent onsets that the best direction's delay explains; 1 until there is enough to go on."""
+        fit, size = self._explained.tolist()
+        return fit / size if size > 2000 else 1.0
 
     def judge(self, onsets: Onsets, outcomes: Outcomes) -> None:
-        learner = self._learner
+        """Update every claim from cues that the learner has just had, and confirm the best if it is enough."""
+        directions = self._learner.directions
         best = _explain(
             onsets.cues,
             onsets.phases,
-            onsets.voiced,
+            onsets.measures,
             outcomes,
-            learner.directions,
-            self._signatures,
-            self._patterns,
+            directions,
+            self._edges,
             self._bin_hz,
-            learner.tuning.pan_width,
-            K,
+            self._sums,
+            self._patterns,
+            self._explained,
         )
-        if learner.directions[best]["claim"] > learner.enough:
-            learner.confirm(best)
+        if directions[best]["claim"] > self._learner.enough:
+            self._learner.confirm(best)
 
 
 @kernel
 def _explain(
     cues: Cues,
     phases: NDArray[np.float32],
-    voiced: NDArray[np.float32],
+    measures: NDArray[np.void],
     outcomes: Outcomes,
     directions: Directions,
-    signatures: NDArray[np.float32],
-    patterns: NDArray[np.float32],
+    edges: NDArray[np.uint64],
     bin_hz: float,
-    pan_width: float,
-    K: NDArray[np.float64],
+    sums: NDArray[np.float32],
+    patterns: NDArray[np.float32],
+    explained: NDArray[np.float64],
 ) -> int:
-    """Update every claim, and return the place of the candidate with the greatest.
-
-    A direction has two `patterns` of phase: its pure delay, and its signature, the sum of the frames that it
-    won, which also holds its early reflections and the shadow of a head.
-    """
-    bins, places = phases.shape[2], len(directions)
-    split = min(round(K[0] / bin_hz), bins)
-    fits = np.zeros((places, 4))
+    """Returns the place of the greatest claim."""
+    places = len(directions)
+    fits, rival = np.empty((places, 2, 3), np.float32), np.empty(3, np.float32)
     for n in range(len(cues)):
-        real, imaginary = phases[n, 0], phases[n, 1]
-        low = whole = np.float32(0)
-        for f in range(bins):
-            power = real[f] * real[f] + imaginary[f] * imaginary[f]
-            whole += power
-            low += power if f < split else np.float32(0)
-        chance, low_chance = K[1] * math.sqrt(whole), K[1] * math.sqrt(low)
         for k in range(places):
-            pan = directions[k]["pan"]
-            turn = (min(pan, 180 - pan) - min(cues[n]["pan"], 180 - cues[n]["pan"])) / pan_width
-            level = 1 / (1 + K[8] * turn * turn) if directions[k]["wins"] > 0 else 0.0
-            for kind in range(2):
-                x, y = patterns[k, kind, 0], patterns[k, kind, 1]
-                low = whole = np.float32(0)
-                for f in range(bins):
-                    fit = real[f] * x[f] + imaginary[f] * y[f]
-                    whole += fit
-                    low += fit if f < split else np.float32(0)
-                fits[k, 2 * kind], fits[k, 2 * kind + 1] = level * whole, level * low
-            fits[k, 2], fits[k, 3] = max(fits[k, 0], fits[k, 2]), max(fits[k, 1], fits[k, 3])
+            for pattern in range(2):
+                fit = np.float32(0)
+                for band in range(3):
+                    if directions[k]["wins"] > 0:
+                        for f in range(edges[band], edges[band + 1]):
+                            fit += phases[n, 0, f] * patterns[k, pattern, 0, f]
+                            fit += phases[n, 1, f] * patterns[k, pattern, 1, f]
+                    fits[k, pattern, band] = fit if pattern == DELAY else max(fit, fits[k, DELAY, band])
+        power = vowel_power = best_fit = np.float32(0)
+        for f in range(edges[3]):
+            square = phases[n, 0, f] ** 2 + phases[n, 1, f] ** 2
+            power += square
+            vowel_power += square if f < edges[2] else np.float32(0)
+
         for k in range(places):
-            direction = directions[k]
+            direction, gain = directions[k], 0.0
             candidate = direction["talker"] == CANDIDATE
-            own = fits[k, 0] + K[9] * (fits[k, 2] - fits[k, 0]) if candidate else fits[k, 2]
-            own_low = fits[k, 1] + K[9] * (fits[k, 3] - fits[k, 1]) if candidate else fits[k, 3]
-            rival, rival_low, gain = chance, low_chance, 0.0
-            if own > rival and own_low > rival_low:
+            own = DELAY if candidate else SIGNATURE
+            best_fit = max(best_fit, fits[k, DELAY, WHOLE])
+            # The first rival is chance: what a pattern may fit by luck.
+            rival[DEEP], rival[VOWELS], rival[WHOLE] = 0, math.sqrt(vowel_power), math.sqrt(power)
+            if fits[k, own, WHOLE] > rival[WHOLE]:
                 for j in range(places):
-                    stronger = candidate and directions[j]["claim"] > direction["claim"]
-                    if j != k and (stronger or directions[j]["talker"] != CANDIDATE):
-                        rival, rival_low = max(rival, fits[j, 2]), max(rival_low, fits[j, 3])
-                margin, low_margin = max(own - rival, 0.0), max(own_low - rival_low, 0.0)
-                gain = margin / (1 + margin / K[2]) * low_margin / (1 + low_margin / K[3]) * voiced[n] ** K[4]
+                    known = directions[j]["talker"] != CANDIDATE
+                    if j != k and (known or (candidate and directions[j]["claim"] > direction["claim"])):
+                        rival[VOWELS] = max(rival[VOWELS], fits[j, SIGNATURE, VOWELS])
+                        rival[WHOLE] = max(rival[WHOLE], fits[j, SIGNATURE, WHOLE])
+                        rival[DEEP] = max(rival[DEEP], fits[j, DELAY, DEEP] if known else np.float32(0))
+                margin, vowel_margin = fits[k, own, WHOLE] - rival[WHOLE], fits[k, own, VOWELS] - rival[VOWELS]
+                if margin > 0 and vowel_margin > 0:
+                    frame = measures[n]
+                    gain = margin / (1 + margin / MOST_MARGIN) * vowel_margin / (1 + vowel_margin / MOST_VOWEL_MARGIN)
+                    gain *= 1.5 / (1 + math.exp((rival[DEEP] - fits[k, DELAY, DEEP]) / DEEP_MARGIN))
+                    # Less if another delay would fit the frame better, or if the rivals left much to explain.
+                    gain *= frame["voiced"] * min(fits[k, own, WHOLE] / frame["fit"], 1.0) ** 5
+                    gain *= (10 / (max(frame["size"] - rival[WHOLE], 0.0) + 3)) ** 0.4
             direction["support"] += gain
-            direction["claim"] = max(direction["claim"] + gain - K[5], 0.0) if candidate else 0.0
+            direction["claim"] = max(direction["claim"] + gain - TOLL, 0.0) if candidate else 0.0
+        explained[0] = CLARITY_FADE * explained[0] + best_fit
+        explained[1] = CLARITY_FADE * explained[1] + measures[n]["size"]
 
         k = outcomes[n]["place"]
         if k != NOWHERE:
-            signature, plain, learnt = signatures[k], patterns[k, 0], patterns[k, 1]
-            steer(directions[k]["delay"], bin_hz, plain)
-            keep, prior = np.float32(0 if outcomes[n]["born"] else K[7]), np.float32(K[6])
-            sign = np.float32(-1 if directions[k]["pan"] > 90 else 1)
-            for part in range(2):
-                for f in range(bins):
-                    plain[part, f] *= sign
-                    signature[part, f] = keep * signature[part, f] + phases[n, part, f] + np.float32(1e-20)
-                    learnt[part, f] = signature[part, f] + prior * plain[part, f]
-            x, y = learnt[0], learnt[1]
-            for f in range(bins):
-                scale = np.float32(1) / np.sqrt(x[f] * x[f] + y[f] * y[f] + np.float32(1e-12))
-                x[f] *= scale
-                y[f] *= scale
+            delay, signature = patterns[k, DELAY], patterns[k, SIGNATURE]
+            steer(directions[k]["delay"], -1.0 if directions[k]["pan"] > 90 else 1.0, bin_hz, delay)
+            keep, prior = np.float32(0 if outcomes[n]["born"] else SIGNATURE_FADE), np.float32(DELAY_PRIOR)
+            for f in range(edges[3]):
+                # The tiny constant keeps a bin that is never heard out of slow subnormal numbers.
+                sums[k, 0, f] = keep * sums[k, 0, f] + phases[n, 0, f] + np.float32(1e-20)
+                sums[k, 1, f] = keep * sums[k, 1, f] + phases[n, 1, f] + np.float32(1e-20)
+            for f in range(edges[3]):
+                x, y = sums[k, 0, f] + prior * delay[0, f], sums[k, 1, f] + prior * delay[1, f]
+                scale = np.float32(1) / np.sqrt(x * x + y * y + np.float32(1e-12))
+                signature[0, f], signature[1, f] = x * scale, y * scale
     best = 0
     for k in range(places):
         if directions[k]["claim"] > directions[best]["claim"]:

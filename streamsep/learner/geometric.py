@@ -24,7 +24,7 @@ class GeometricLearner:
     def __init__(self, *, rate: int = 16_000, sources: int | None = None) -> None:
         check_rate(rate)
         self._cues = SampleCues(rate)
-        self._learner = Learner(RAW, Options(sources=sources).sources)
+        self._learner = Learner(RAW, wanted=sources, most=Options(sources=sources).sources)
 
     def partial_fit(self, samples: ArrayLike) -> Self:
         """Learn from the next `samples` (samples, 2). How a stream is cut into blocks changes nothing."""

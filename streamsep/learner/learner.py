@@ -13,6 +13,7 @@ from streamsep.learner.competition import (
     MERGE,
     NOWHERE,
     OUTCOME,
+    REACH,
     Directions,
     Outcomes,
     compete,
@@ -21,17 +22,25 @@ from streamsep.options import MAX_TALKERS
 from streamsep.results import Source
 
 PLACES = 32
-# A talker whose wins have fallen below this share of a newcomer's is not speaking beside them.
-SILENT_SHARE = 0.3
-# How long a talker must be silent before a newcomer takes their index, when no other is left.
-ABSENT_SECONDS = 1.5
 # Told the count, the learner accepts this share of the usual claim until it has that many.
 EAGERNESS = 0.6
+# A talker with this many times the claim of a birth in support is remembered through any silence.
+ESTABLISHED = 3.0
+# One with less is retired when their wins fall below this share of the best; this is checked every so many cues.
+RETIRING_SHARE, RETIRING_CUES = 0.002, 1024
+# Beside a newcomer, a talker who lately won less than this share as much has paused, or is absent.
+PAUSED_SHARE, ABSENT_SHARE = 0.6, 0.1
+# Of a seat: how far apart two must be who speak at once.
+ELBOW_ROOM = 0.7
+LEAST_CONFIDENCE = 0.01
+
+Position = tuple[float, float]
+"""Pan in degrees and delay in milliseconds."""
 
 
 @dataclass(frozen=True)
 class Tuning:
-    """Degrees of pan and milliseconds of delay that suit one kind of cue."""
+    """What suits one kind of cue, in degrees of pan and milliseconds of delay."""
 
     pan_width: float
     """The spread of one talker's cues."""
@@ -40,127 +49,188 @@ class Tuning:
     enough: float
     """The claim that makes a candidate a talker."""
     seat: float
-    """How many widths a talker may shift and still be the same person."""
+    """How many widths a talker may shift in a pause and still be the same person."""
     toll: float | None
     """The share of all cues below which a candidate's claim shrinks; None when another stage judges claims."""
     delay_width: float = 1.0
     delay_drift: float = 0.0
+    aperture: float = math.inf
+    """The greatest delay there can be."""
+
+    def apart(self, one: Position, other: Position) -> float:
+        """The distance in widths."""
+        turn = (one[0] - other[0] + 90) % 180 - 90
+        return math.hypot(turn / self.pan_width, (one[1] - other[1]) / self.delay_width)
 
 
 class Learner:
-    """Counts and locates talkers from an endless series of cues. With `sources`, it finds no more than that."""
+    """Counts and locates talkers from an endless series of cues.
 
-    def __init__(self, tuning: Tuning, sources: int | None = None) -> None:
+    It hurries to find `wanted` talkers, and never holds more than `most`.
+    """
+
+    def __init__(self, tuning: Tuning, *, wanted: int | None = None, most: int | None = None) -> None:
         self.tuning = tuning
         self.directions: Directions = np.zeros(PLACES, DIRECTION)
         self.directions["talker"] = CANDIDATE
-        self._told = sources
-        self._places: list[int] = []
-        self._vacated: dict[int, Source] = {}
+        self._wanted, self._most = wanted or 0, most or MAX_TALKERS
+        self._places: dict[int, int] = {}
+        self._vacated: dict[int, Position] = {}
+        self._left: dict[int, Position] = {}
         self._seen = 0
 
     @property
     def sources(self) -> tuple[Source, ...]:
         """Every talker so far, by index. A vacant index has confidence 0."""
-        rows, half = self.directions.tolist(), self.tuning.enough
-        return tuple(
-            self._vacated.get(talker)
-            or Source(rows[place][0] % 180, rows[place][1], max(rows[place][8] / (abs(rows[place][8]) + half), 0.01))
-            for talker, place in enumerate(self._places)
-        )
+        sources = {talker: Source(*position, 0.0) for talker, position in self._vacated.items()}
+        for talker, place in self._places.items():
+            support = max(self._support(place), 0.0)
+            confidence = max(support / (support + self.tuning.enough), LEAST_CONFIDENCE)
+            sources[talker] = Source(*self._position(place), confidence)
+        return tuple(sources[talker] for talker in range(len(sources)))
 
     @property
     def enough(self) -> float:
         """The claim that a candidate needs now."""
-        wanted = len(self._places) - len(self._vacated) < (self._told or 0)
-        return self.tuning.enough * (EAGERNESS if wanted else 1.0)
+        return self.tuning.enough * (EAGERNESS if len(self._places) < self._wanted else 1.0)
 
     def learn(self, cues: Cues) -> Outcomes:
         """Let the directions compete for `cues`, in order, and tell who took each."""
-        outcomes, start, t = np.empty(len(cues), OUTCOME), 0, self.tuning
+        outcomes, start = np.empty(len(cues), OUTCOME), 0
         while start < len(cues):
-            toll, enough = (0.0, 0.0) if t.toll is None else (t.toll, self.enough)
-            used, place = compete(
-                cues[start:],
-                self._seen,
-                self.directions,
-                t.pan_width,
-                t.delay_width,
-                t.pan_drift,
-                t.delay_drift,
-                toll,
-                enough,
-                outcomes[start:],
-            )
+            stop = start + RETIRING_CUES - self._seen % RETIRING_CUES
+            enough = 0.0 if self.tuning.toll is None else self.enough
+            used, place = self._compete(cues[start:stop], self.directions, enough, outcomes[start:stop])
             self._seen += used
             start += used
             if place != NOWHERE and self.directions[place]["talker"] == CANDIDATE:
                 self.confirm(place)
             elif place != NOWHERE:
                 self._meet(place)
+            if start == stop:
+                self._retire()
         return outcomes
 
-    def confirm(self, place: int) -> int | None:
-        """Make this candidate a talker: one who has shifted, or a new one. Returns the place that it replaced."""
-        candidate = self.directions[place]
-        candidate["claim"] = 0.0
-        present = self._present()
-        for other in sorted(present, key=lambda other: self._apart(place, other)):
-            if self._apart(place, other) < self.tuning.seat:
-                if self._lately(other, candidate["heard"]) < SILENT_SHARE * candidate["lately"]:
-                    candidate["support"] += self.directions[other]["support"]
-                    return self._hand_over(other, place)
-                if self._apart(place, other) < 0.7 * self.tuning.seat:
-                    return None
-        if self._vacated:
-            talker = min(self._vacated, key=lambda talker: self._apart_from(place, self._vacated[talker]))
-            del self._vacated[talker]
-            candidate["talker"], self._places[talker] = talker, place
-        elif len(self._places) < (self._told or MAX_TALKERS):
-            candidate["talker"] = len(self._places)
-            self._places.append(place)
-        else:
-            absent = [k for k in present if self._lately(k, candidate["heard"]) < 0.1 * candidate["lately"]]
-            if absent:
-                return self._hand_over(min(absent, key=lambda k: self.directions[k]["wins"]), place)
-        return None
+    def recall(self, cues: Cues) -> Outcomes:
+        """Who would have taken the latest `cues`, had today's talkers been known: a copy follows them back in time."""
+        directions, backwards = self.directions.copy(), cues[::-1].copy()
+        directions["wins"][directions["talker"] == CANDIDATE] = 0
+        outcomes, start = np.empty(len(cues), OUTCOME), 0
+        while start < len(cues):
+            start += self._compete(backwards[start:], directions, 0.0, outcomes[start:])[0]
+        return outcomes[::-1]
 
-    def _present(self) -> list[int]:
-        return [place for talker, place in enumerate(self._places) if talker not in self._vacated]
+    def confirm(self, place: int) -> None:
+        """Decide who this candidate is: a talker who has shifted, a newcomer, or the fringe of one who speaks."""
+        self.directions[place]["claim"] = 0.0
+        if self._places:
+            talker = min(self._places, key=lambda talker: self._apart(place, self._places[talker]))
+            nearest = self._places[talker]
+            apart, paused = self._apart(place, nearest), self._lately(nearest, place) < PAUSED_SHARE
+            if talker in self._left and self.tuning.apart(self._position(place), self._left[talker]) < MERGE:
+                # The seat that they seemed to leave is still taken, so it was another who spoke beside it.
+                del self._left[talker]
+                self._hand_over(talker, place)
+                place = nearest
+            elif paused and apart < self._seat(nearest):
+                if self._established(nearest) and apart > ELBOW_ROOM * self.tuning.seat:
+                    self._left[talker] = self._position(nearest)
+                self.directions[place]["support"] += self._support(nearest)
+                self._hand_over(talker, place)
+                self._free(nearest)
+                return
+            elif not paused and apart < ELBOW_ROOM * self.tuning.seat:
+                return
+        self._admit(place)
+
+    def settle(self, count: int | None) -> None:
+        """With all the sound heard, keep the `count` best talkers, adding the likeliest directions if there are fewer."""
+        if count is None:
+            return
+        for talker in sorted(self._places, key=lambda talker: -self._support(self._places[talker]))[count:]:
+            self._vacate(talker)
+        ranked = np.argsort(-(self.directions["support"] + self.directions["wins"] / 100), kind="stable").tolist()
+        for room in (self.tuning.seat, REACH, 0.0):
+            for place in ranked:
+                if len(self._places) == count or place in self._places.values():
+                    continue
+                if not room:
+                    # Nothing more was heard. Far-fetched directions take the least from the real talkers.
+                    self.directions[place]["pan"] = (135 + 11 * len(self._places)) % 180
+                    self.directions[place]["support"] = 0.0
+                elif not self.directions[place]["wins"] or any(
+                    self._apart(place, other) < room for other in self._places.values()
+                ):
+                    continue
+                self._admit(place)
+
+    def _compete(self, cues: Cues, directions: Directions, enough: float, outcomes: Outcomes) -> tuple[int, int]:
+        t = self.tuning
+        shape = t.pan_width, t.delay_width, t.pan_drift, t.delay_drift
+        return compete(cues, self._seen, directions, *shape, t.toll or 0.0, enough, outcomes)
+
+    def _admit(self, place: int) -> None:
+        """Give a newcomer a vacant index, a new one, or failing those the index of whoever seems to have gone."""
+        if self._vacated:
+            talker = min(self._vacated, key=lambda k: self.tuning.apart(self._position(place), self._vacated[k]))
+            del self._vacated[talker]
+        elif len(self._places) < self._most:
+            talker = len(self._places)
+        else:
+            absent = [k for k, other in self._places.items() if self._lately(other, place) < ABSENT_SHARE]
+            if not absent:
+                return
+            talker = min(absent, key=lambda k: float(self.directions[self._places[k]]["wins"]))
+            self._free(self._places[talker])
+        self._left.pop(talker, None)
+        self._hand_over(talker, place)
 
     def _meet(self, place: int) -> None:
         """Two talkers in one direction become one: the better supported."""
-        other = min((k for k in self._present() if k != place), key=lambda k: self._apart(place, k))
+        other = min((k for k in self._places.values() if k != place), key=lambda k: self._apart(place, k))
         if self._apart(place, other) < MERGE:
-            self._vacate(min(place, other, key=lambda k: self.directions[k]["support"]))
+            self._vacate(int(self.directions[min(place, other, key=self._support)]["talker"]))
 
-    def _vacate(self, place: int) -> None:
-        direction = self.directions[place]
-        self._vacated[int(direction["talker"])] = Source(float(direction["pan"]), float(direction["delay"]), 0.0)
+    def _retire(self) -> None:
+        wins = self.directions["wins"].tolist()
+        for talker, place in list(self._places.items()):
+            if wins[place] < RETIRING_SHARE * max(wins) and not self._established(place):
+                self._vacate(talker)
+
+    def _vacate(self, talker: int) -> None:
+        place = self._places.pop(talker)
+        self._vacated[talker] = self._position(place)
         self._free(place)
 
-    def _hand_over(self, old: int, new: int) -> int:
-        talker = int(self.directions[old]["talker"])
-        self.directions[new]["talker"], self._places[talker] = talker, new
-        self._free(old)
-        return old
+    def _hand_over(self, talker: int, place: int) -> None:
+        if talker in self._places:
+            self.directions[self._places[talker]]["talker"] = CANDIDATE
+        self.directions[place]["talker"], self._places[talker] = talker, place
 
     def _free(self, place: int) -> None:
         direction = self.directions[place]
         direction["talker"] = CANDIDATE
         direction["wins"] = direction["claim"] = direction["support"] = 0.0
 
-    def _lately(self, place: int, now: float) -> float:
+    def _seat(self, place: int) -> float:
+        """A step to the side changes the delay less near the microphones' axis. A new talker's seat is unsure."""
+        along = self._position(place)[1] / self.tuning.aperture if self._established(place) else 0.0
+        return self.tuning.seat * math.sqrt(max(1 - along**2, 0.3))
+
+    def _lately(self, place: int, newcomer: int) -> float:
+        """The recent wins of one direction as a share of a newcomer's."""
+        old, new = self.directions[place], self.directions[newcomer]
+        return float(old["lately"] * math.exp(min(old["heard"] - new["heard"], 0) / LATELY_SECONDS) / new["lately"])
+
+    def _established(self, place: int) -> bool:
+        return self._support(place) > ESTABLISHED * self.tuning.enough
+
+    def _support(self, place: int) -> float:
+        return float(self.directions[place]["support"])
+
+    def _position(self, place: int) -> Position:
         direction = self.directions[place]
-        return float(direction["lately"]) * math.exp(min(direction["heard"] - now, 0) / LATELY_SECONDS)
+        return float(direction["pan"]) % 180, float(direction["delay"])
 
     def _apart(self, place: int, other: int) -> float:
-        return self._apart_from(place, Source(self.directions[other]["pan"], self.directions[other]["delay"], 0.0))
-
-    def _apart_from(self, place: int, source: Source) -> float:
-        """The distance in widths."""
-        direction = self.directions[place]
-        turn = (direction["pan"] - source.pan_degrees + 90) % 180 - 90
-        return math.hypot(
-            turn / self.tuning.pan_width, (direction["delay"] - source.delay_ms) / self.tuning.delay_width
-        )
+        return self.tuning.apart(self._position(place), self._position(other))

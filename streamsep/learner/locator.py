@@ -1,75 +1,64 @@
 """Who is where in a stream, panned or in a room, from the past alone."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
-from streamsep.cues.cue import Cues
-from streamsep.cues.panned import PannedCues
-from streamsep.cues.room import USUAL_APERTURE_MS, RoomCues
-from streamsep.cues.spectra import CrossSpectra
-from streamsep.learner.competition import Outcomes
-from streamsep.learner.explanation import Explanation, room_tuning
-from streamsep.learner.learner import Learner, Tuning
-from streamsep.results import Audio, Layout, Mixing
+from streamsep.learner.doubts import doubted
+from streamsep.learner.listener import Listener
+from streamsep.results import Audio, Layout, Source
 
-PANNED = Tuning(pan_width=1.0, pan_drift=0.3, enough=7.0, seat=7.0, toll=0.004)
-STEP_SECONDS = 0.128
-APERTURE_STEPS = 4
-
-
-class Listener:
-    """Turns sound into both kinds of cue, and feeds each kind to its own instance of the learner."""
-
-    def __init__(self, rate: int, sources: int | None, step_seconds: float = STEP_SECONDS) -> None:
-        self._spectra = CrossSpectra(rate, step_seconds)
-        self._panned, self._room = PannedCues(self._spectra), RoomCues(self._spectra)
-        self.aperture_ms = USUAL_APERTURE_MS
-        self.learners: dict[Mixing, Learner] = {
-            "panned": Learner(PANNED, sources),
-            "room": Learner(room_tuning(self.aperture_ms), sources),
-        }
-        self._explanation = Explanation(self.learners["room"], self._spectra)
-        self._steps = 0
-        self.in_phase = self.coherent = self.loud = 0.0
-
-    def hear(self, samples: Audio, report: Callable[[Mixing, Cues, Outcomes], None] | None = None) -> bool:
-        steps = self._steps
-        while len(samples):
-            samples = self._spectra.fill(samples)
-            if self._spectra.full:
-                self.step(report)
-        return self._steps > steps
-
-    def step(self, report: Callable[[Mixing, Cues, Outcomes], None] | None = None) -> None:
-        time, products = self._spectra.take()
-        self._steps += 1
-        cues, in_phase, coherent, loud = self._panned.extract(time, products)
-        self.in_phase += in_phase
-        self.coherent += coherent
-        self.loud += loud
-        outcomes = self.learners["panned"].learn(cues)
-        onsets, room = self._room.extract(time, products), self.learners["room"]
-        if self._steps % APERTURE_STEPS == 0:
-            self.aperture_ms = max([self._room.aperture_ms(), *(abs(s.delay_ms) for s in room.sources)])
-            room.tuning = room_tuning(self.aperture_ms)
-        won = room.learn(onsets.cues)
-        self._explanation.judge(onsets, won)
-        if report:
-            report("panned", cues, outcomes)
-            report("room", onsets.cues, won)
-
-    @property
-    def mixing(self) -> Mixing:
-        return "panned" if self.in_phase > max(0.83 * self.coherent, 0.02 * self.loud) else "room"
+# A newcomer is announced at most this long after the frame that proves them.
+STEP_SECONDS = 0.064
 
 
 class Locator:
+    """Follows an endless stream. With `sources`, it finds that many sooner, and never more.
+
+    In `layout` an index stays with its talker, also when the verdict on the mixing changes.
+    """
+
     def __init__(self, rate: int, *, sources: int | None = None) -> None:
-        self._listener = Listener(rate, sources)
+        self._listener = Listener(rate, STEP_SECONDS, wanted=sources, most=sources)
+        self._axis = self._listener.verdict[1]
+        self._indices: list[int] = []
         self.layout = Layout("room")
 
     def feed(self, samples: Audio) -> None:
-        if self._listener.hear(samples):
-            mixing = self._listener.mixing
-            found, before = self._listener.learners[mixing].sources, self.layout.sources
-            self.layout = Layout(mixing, found + tuple(replace(s, confidence=0.0) for s in before[len(found) :]))
+        """Hear the next `samples` (samples, 2), of any length."""
+        while len(samples):
+            samples, stepped = self._listener.hear(samples)
+            if stepped:
+                self._publish()
+
+    def _publish(self) -> None:
+        mixing, axis = self._listener.verdict
+        if axis != self._axis:
+            self._axis, self._indices = axis, []
+        found, sources = self._listener.learners[axis].sources, list(self.layout.sources)
+        if len(found) > len(self._indices):
+            self._seat(found)
+        sources += found[len(sources) :]
+        for index, source in enumerate(sources):
+            sources[index] = found[self._indices.index(index)] if index in self._indices else _vacant(source)
+        clarity = self._listener.explanation.clarity if axis == "delay_ms" else 1.0
+        self.layout = doubted(Layout(mixing, tuple(sources)), clarity)
+
+    def _seat(self, found: tuple[Source, ...]) -> None:
+        """Give each talker without an index the nearest one that the other kind of cue left behind, or a new one."""
+        known = self.layout.sources
+        free = set(range(len(known))) - set(self._indices)
+        waiting = range(len(self._indices), len(found))
+        seats: dict[int, int] = {}
+        for _, talker, index in sorted((_apart(found[k], known[i]), k, i) for k in waiting for i in free):
+            if talker not in seats and index not in seats.values():
+                seats[talker] = index
+        fresh = iter(range(len(known), len(found)))
+        self._indices += [seats[talker] if talker in seats else next(fresh) for talker in waiting]
+
+
+def _vacant(source: Source) -> Source:
+    return replace(source, confidence=0.0)
+
+
+def _apart(one: Source, other: Source) -> float:
+    """A tenth of a millisecond counts as much as ten degrees."""
+    return abs((one.pan_degrees - other.pan_degrees + 90) % 180 - 90) + 100 * abs(one.delay_ms - other.delay_ms)
