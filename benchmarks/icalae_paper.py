@@ -10,7 +10,6 @@ import argparse
 import time
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -19,9 +18,7 @@ import soundfile
 from scipy.linalg import hilbert
 from threadpoolctl import threadpool_limits
 
-from streamsep import ICALAE
-from streamsep.icalae.recording import separate_icalae
-from streamsep.options import Options
+from streamsep import ICALAE, separate
 
 PASS_DB = 15
 SPEECH_SECONDS = 10
@@ -88,24 +85,9 @@ def picard(mixtures: np.ndarray) -> np.ndarray:
     return rotation @ whitening
 
 
-@dataclass(frozen=True)
-class _Clip:
-    audio: np.ndarray
-    rate: int
-    channels: int
-    seconds = None
-
-    def blocks(self):
-        yield self.audio
-
-
 def icalae_on_sound(mixtures: np.ndarray, rate: int) -> np.ndarray:
     """The matrix that `--method icalae` applied, read back from its tracks."""
-    pieces = []
-    separate_icalae(
-        _Clip(mixtures.astype(np.float32), rate, mixtures.shape[1]), Options(method="icalae"), pieces.append
-    )
-    tracks = np.concatenate([piece.tracks for piece in pieces])
+    tracks = separate(mixtures, rate, method="icalae").tracks
     return np.linalg.lstsq(mixtures - mixtures.mean(axis=0), tracks, rcond=None)[0].T
 
 

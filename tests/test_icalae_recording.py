@@ -1,10 +1,14 @@
 """`--method icalae` on recordings."""
 
+import json
+import subprocess
+import sys
 import tracemalloc
 from dataclasses import dataclass
 
 import numpy as np
 import pytest
+import soundfile
 
 from benchmarks.icalae_paper import fastica, sir_db
 from streamsep.errors import InputError
@@ -206,3 +210,16 @@ def test_memory_does_not_grow_with_length_and_progress_reaches_the_end():
         assert shares == sorted(shares)
         assert shares[-1] == pytest.approx(1)
     assert peaks[1] < 1.3 * peaks[0]
+
+
+def test_the_command_writes_a_track_for_each_of_four_channels(tmp_path):
+    mixture, references = mix(scenes.voices(4, 4.0))
+    soundfile.write(tmp_path / "desk.wav", mixture, RATE)
+    command = [sys.executable, "-m", "streamsep", "separate", "desk.wav", "--method", "icalae"]
+    subprocess.run(command, cwd=tmp_path, check=True)
+    folder = tmp_path / "separated" / "desk"
+    report = json.loads((folder / "report.json").read_text())
+    assert (report["method"], report["mixing"], report["warnings"]) == ("icalae", "panned", [])
+    assert all(source["active"] and source["level_db"] > -60 for source in report["sources"])
+    tracks = np.column_stack([soundfile.read(folder / source["file"])[0] for source in report["sources"]])
+    assert worst_match_db(tracks, references) > 30
