@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING, Any
 from streamsep.errors import StreamsepError
 
 if TYPE_CHECKING:
+    from streamsep.files.job import separate_file
     from streamsep.icalae.estimator import ICALAE
     from streamsep.inference.linear_programme import infer_sources
     from streamsep.learner.geometric import GeometricLearner
+    from streamsep.options import Options
     from streamsep.pipeline.api import Separation, separate
     from streamsep.pipeline.stream import StreamSeparator
     from streamsep.results import Source
@@ -17,23 +19,27 @@ __version__ = "0.1.0"
 __all__ = [
     "ICALAE",
     "GeometricLearner",
+    "Options",
     "Separation",
     "Source",
     "StreamSeparator",
     "StreamsepError",
     "infer_sources",
     "separate",
+    "separate_file",
 ]
 
 # Imported on first use, so that `streamsep --help` loads neither numpy nor numba.
 _HOMES = {
     "ICALAE": "icalae.estimator",
     "GeometricLearner": "learner.geometric",
+    "Options": "options",
     "Separation": "pipeline.api",
     "Source": "results",
     "StreamSeparator": "pipeline.stream",
     "infer_sources": "inference.linear_programme",
     "separate": "pipeline.api",
+    "separate_file": "files.job",
 }
 
 

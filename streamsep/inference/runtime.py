@@ -1,0 +1,59 @@
+"""Running the speech prior's network, from the weights that ship in the package."""
+
+from dataclasses import replace
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+import numpy as np
+
+from streamsep.frames import Spectra
+from streamsep.inference.prior import Estimate, reconsidered
+from streamsep.inference.wiener import in_steps
+
+# A passage is judged a few seconds at a time, so that the network's memory stays small, with context each side.
+BLOCK_FRAMES, CONTEXT_FRAMES = 160, 12
+
+
+@cache
+def _session(name: str) -> Any:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 3
+    weights = files("streamsep.inference").joinpath("weights", f"{name}.onnx").read_bytes()
+    return onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
+
+
+def whole_prior(estimate: Estimate) -> Spectra:
+    """The prior for files, which looks both ways in time."""
+    frames, steps = len(estimate.mixture), in_steps(estimate.covariances)
+    images = np.empty_like(estimate.images)
+    bounds = np.linspace(0, frames, -(-frames // BLOCK_FRAMES) + 1).astype(int)
+    for start, end in zip(bounds, bounds[1:], strict=False):
+        first, last = max(0, start - CONTEXT_FRAMES), min(frames, end + CONTEXT_FRAMES)
+        block = replace(
+            estimate,
+            mixture=estimate.mixture[first:last],
+            images=estimate.images[first:last],
+            covariances=steps if len(steps) == 1 else steps[np.arange(first, last) * len(steps) // frames],
+        )
+        judged = reconsidered(block, lambda features: _session("whole").run(None, {"features": features}))
+        images[start:end] = judged[start - first : end - first]
+    return images
+
+
+class CausalPrior:
+    """The prior for streams: a frame at a time, remembering the past."""
+
+    def __init__(self) -> None:
+        self._session = _session("causal")
+        self._state: dict[str, np.ndarray] = {}
+        self._shape: tuple[int, ...] = ()
+
+    def __call__(self, estimate: Estimate) -> Spectra:
+        return reconsidered(estimate, self._judge)
+
+    def _judge(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        raise NotImplementedError

@@ -1,0 +1,166 @@
+"""Separating a passage that fits in memory, with all of it in view.
+
+Each stage has the window that suits it and starts from the last one's waveforms: long windows hold a room's
+echo, and short ones show where speech is sparse. Most of the work is done on the band below 8 kHz.
+"""
+
+import numpy as np
+import soxr
+
+from streamsep.frames import Framing, Spectra
+from streamsep.inference import prior as speech
+from streamsep.inference.linear_programme import infer_sources
+from streamsep.inference.variances import PANNED, ROOM, improve, programme_power, usual_spectra, with_noise
+from streamsep.inference.wiener import filtered
+from streamsep.results import Audio
+from streamsep.spatial import covariances as spatial
+from streamsep.spatial.bands import smoothed
+from streamsep.spatial.clustering import Clustering
+from streamsep.spatial.hermitian import power
+from streamsep.spatial.places import Places
+
+SPEECH_RATE = 16_000
+PANNED_SECONDS, PANNED_ROUNDS = 0.08, 4
+CLUSTER_SECONDS, CLUSTER_ROUNDS, ALIGNED_ROUNDS = 0.128, 14, (3, 7)
+# Two talkers can be cancelled outright, given a window as long as the echo. More need speech to stay sparse.
+PAIR_SECONDS, CROWD_SECONDS, ROOM_ROUNDS = 0.384, 0.224, 12
+OVERLAP = 3
+# The prior's verdict is fed back into the covariances, in few rounds so that it is not forgotten.
+PRIOR_PASSES, FEEDBACK_ROUNDS = 2, 3
+# Above 8 kHz speech is mostly hiss and echo dies quickly, so a short window and few rounds are enough.
+TREBLE_SECONDS, TREBLE_ROUNDS = 0.064, 4
+
+
+def separate_passage(sound: Audio, rate: int, places: Places, prior: speech.Prior | None) -> Audio:
+    """The images (talkers, 2, samples) in `sound` (2, samples)."""
+    sound = sound - sound.mean(axis=1, keepdims=True, dtype=np.float64).astype(np.float32)
+    peak = np.abs(sound).max()
+    if not places.talkers or not peak:
+        return np.zeros((places.talkers, *sound.shape), np.float32)
+    if places.panned and places.talkers <= 2:
+        return _unmixed(sound, places)
+    if places.talkers == 1:
+        return sound[None]
+    level = peak * (sound / peak).std()
+    sound /= level
+    if rate <= SPEECH_RATE:
+        images = _speech_band(sound, rate, places, prior)
+    else:
+        low = _resampled(sound, rate, SPEECH_RATE, -(-sound.shape[1] * SPEECH_RATE // rate))
+        low_images = _speech_band(low, SPEECH_RATE, places, prior)
+        sound -= _resampled(low, SPEECH_RATE, rate, sound.shape[1])
+        images = _panned(sound, rate, places, 2) if places.panned else _treble(sound, rate, low_images)
+        for image, low_image in zip(images, low_images, strict=True):
+            image += _resampled(low_image, SPEECH_RATE, rate, sound.shape[1])
+    images *= level
+    return images
+
+
+def _resampled(sound: Audio, rate: int, new_rate: int, samples: int) -> Audio:
+    padded = np.pad(sound, ((0, 0), (0, rate // new_rate + 2)))
+    return np.stack([soxr.resample(channel, rate, new_rate)[:samples] for channel in padded])
+
+
+def _analysed(framing: Framing, images: Audio) -> Spectra:
+    return framing.analyse(images.reshape(-1, images.shape[-1])).reshape(-1, len(images), 4, framing.bins)
+
+
+def _unmixed(sound: Audio, places: Places) -> Audio:
+    """With no more panned talkers than microphones, the linear programme is exact."""
+    images = np.empty((places.talkers, *sound.shape), np.float32)
+    bounds = np.linspace(0, sound.shape[1], len(places.pan_degrees) + 1).astype(int)
+    for pan, start, end in zip(np.radians(places.pan_degrees), bounds, bounds[1:], strict=False):
+        mixing = np.array([np.cos(pan), np.sin(pan)], np.float32)
+        images[..., start:end] = mixing.T[:, :, None] * infer_sources(sound[:, start:end].T, mixing).T[:, None]
+    return images
+
+
+def _speech_band(sound: Audio, rate: int, places: Places, prior: speech.Prior | None) -> Audio:
+    if places.panned:
+        images = _panned(sound, rate, places, OVERLAP)
+    else:
+        images = _refitted(sound, rate, _clustered(sound, rate, places), ROOM_ROUNDS)
+    if prior is not None:
+        for number in range(PRIOR_PASSES):
+            if number and not places.panned:
+                images = _refitted(sound, rate, images, FEEDBACK_ROUNDS)
+            images = _judged(sound, rate, images, places, prior)
+    return images
+
+
+def _panned(sound: Audio, rate: int, places: Places, overlap: int) -> Audio:
+    framing = Framing.symmetric(rate, PANNED_SECONDS, overlap)
+    mixture, covariances = framing.analyse(sound), places.panned_covariances(framing.bins)
+    variances = with_noise(programme_power(mixture, places.pan_degrees), np.zeros(1))
+    usual = usual_spectra(variances)
+    for _ in range(PANNED_ROUNDS):
+        improve(mixture, covariances, variances, usual, PANNED, framing.bin_hz)
+    return framing.synthesise(filtered(mixture, covariances, variances), sound.shape[1])
+
+
+def _clustered(sound: Audio, rate: int, places: Places) -> Audio:
+    framing = Framing.symmetric(rate, CLUSTER_SECONDS, 2)
+    mixture = framing.analyse(sound)
+    clustering = Clustering(places.room_covariances(framing.hertz), framing.bin_hz)
+    shares = np.ones((len(mixture), places.talkers, framing.bins), np.float32)
+    for number in range(CLUSTER_ROUNDS):
+        if number in ALIGNED_ROUNDS:
+            clustering.compare(mixture, shares)
+            clustering.align(shares)
+        clustering.assign(mixture, shares)
+        clustering.update()
+    noise, noise_power = spatial.steady_noise(mixture)
+    variances = with_noise(shares * power(mixture)[:, None], noise_power)
+    covariances = np.concatenate([clustering.covariances, noise])
+    return framing.synthesise(filtered(mixture, covariances, variances), sound.shape[1])
+
+
+def _refitted(sound: Audio, rate: int, images: Audio, rounds: int) -> Audio:
+    framing = Framing.symmetric(rate, PAIR_SECONDS if len(images) == 2 else CROWD_SECONDS, OVERLAP)
+    mixture, spectra = framing.analyse(sound), _analysed(framing, images)
+    noise, noise_power = spatial.steady_noise(mixture)
+    covariances = np.concatenate([spatial.of_images(spectra), noise])
+    variances = with_noise(power(spectra), noise_power)
+    del spectra
+    usual = usual_spectra(variances)
+    for _ in range(rounds):
+        evidence = np.zeros((2, *covariances.shape), np.float32)
+        improve(mixture, covariances, variances, usual, ROOM, framing.bin_hz, evidence)
+        covariances = spatial.refitted(covariances, *evidence)
+    return framing.synthesise(filtered(mixture, covariances, variances), sound.shape[1])
+
+
+def _judged(sound: Audio, rate: int, images: Audio, places: Places, prior: speech.Prior) -> Audio:
+    framing = Framing.symmetric(rate, speech.WINDOW_SECONDS, 2)
+    mixture, spectra = framing.analyse(sound), _analysed(framing, images)
+    if places.panned:
+        covariances, noise_power = places.panned_covariances(framing.bins), np.zeros(framing.bins, np.float32)
+    else:
+        noise, noise_power = spatial.steady_noise(mixture)
+        covariances = np.concatenate([spatial.of_images(spectra), noise])
+    usual = smoothed(power(mixture).mean(axis=0), 31)
+    return framing.synthesise(prior(speech.Estimate(mixture, spectra, covariances, noise_power, usual)), sound.shape[1])
+
+
+def _treble(sound: Audio, rate: int, low_images: Audio) -> Audio:
+    """Share out the band above the speech band, led by who is heard in the octave below it.
+
+    The learner's delays are too coarse to give the phase up here, so the covariances start from those shares.
+    """
+    framing, low_framing = (Framing.symmetric(each, TREBLE_SECONDS, 2) for each in (rate, SPEECH_RATE))
+    mixture = framing.analyse(sound)
+    octave = power(_analysed(low_framing, low_images)[..., low_framing.bins // 2 :]).sum(axis=-1) + np.float32(1e-12)
+    nearest = (np.arange(len(mixture)) * framing.hop_seconds / low_framing.hop_seconds).round().astype(int)
+    lead = (octave / octave.sum(axis=1, keepdims=True))[np.minimum(nearest, len(octave) - 1), :, None]
+    mixture_power = power(mixture)[:, None] + np.float32(1e-20)
+    clustering = Clustering(spatial.of_mixture(mixture, lead**2 / mixture_power), framing.bin_hz)
+    shares = np.empty((len(mixture), len(low_images), framing.bins), np.float32)
+    for _ in range(TREBLE_ROUNDS):
+        shares[:] = lead
+        clustering.assign(mixture, shares)
+        clustering.update()
+    shares *= mixture_power
+    covariances = np.concatenate([clustering.covariances, clustering.covariances.mean(axis=0, keepdims=True)])
+    images = filtered(mixture, covariances, with_noise(shares, np.zeros(1)))
+    del mixture, shares
+    return framing.synthesise(images, sound.shape[1])
