@@ -1,11 +1,19 @@
 """The commands that use a sound card: `live` and `devices`."""
 
+import json
+import sys
+from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from streamsep.cli.console import say
+from streamsep.cli.parameters import Channels, Fast, Json, Latency, Sources, parse_channels
 from streamsep.options import DEFAULT_LATENCY_MS, MAX_TALKERS, Options
+
+if TYPE_CHECKING:
+    from streamsep.live.run import Outcome
 
 
 def live(
@@ -26,39 +34,75 @@ def live(
     listen_device: Annotated[
         str | None, typer.Option(metavar="NAME|INDEX", help="The output that --listen plays on.")
     ] = None,
-    channels: Annotated[str, typer.Option(metavar="L,R", help="Which two inputs of the device to use.")] = "1,2",
+    channels: Channels = None,
     rate: Annotated[int | None, typer.Option(metavar="HZ", help="A sample rate other than the device's own.")] = None,
-    sources: Annotated[int | None, typer.Option(metavar="N", help="How many talk, rather than counting them.")] = None,
+    sources: Sources = None,
     method: Annotated[
         Literal["auto", "geometric"], typer.Option(help="geometric has no latency, but needs panned talkers.")
     ] = "auto",
-    latency: Annotated[
-        float, typer.Option(metavar="MS", help="Lower is prompter; higher separates better.")
-    ] = DEFAULT_LATENCY_MS,
-    fast: Annotated[bool, typer.Option("--fast", help="Use less CPU, and separate less well.")] = False,
-    json: Annotated[bool, typer.Option("--json", help="Print each event as a line of JSON.")] = False,
+    latency: Latency = DEFAULT_LATENCY_MS,
+    fast: Fast = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print each event as a line of JSON.")] = False,
 ) -> None:
     """Separate the people at two microphones as they talk."""
-    from streamsep.live.run import run_live
-    from streamsep.live.settings import Settings, parse_channels
+    from streamsep.live.settings import Settings
 
     settings = Settings(
         options=Options(sources=sources, method=method, streaming=True, latency_ms=latency, fast=fast),
         parent=None if str(output) == "-" else output,
         device=device,
-        channels=parse_channels(channels),
+        channels=parse_channels(channels) or (0, 1),
         rate=rate,
         seconds=seconds,
         listen=listen,
         listen_device=listen_device,
-        json=json,
+        json=as_json,
     )
-    run_live(settings)
+    from streamsep.live.run import LiveRun
+
+    outcome = LiveRun(settings).run()
+    _conclude(outcome, as_json=as_json, piped=settings.parent is None)
+    if outcome.error:
+        raise outcome.error
 
 
-def devices(json: Annotated[bool, typer.Option("--json", help="Print the list as JSON.")] = False) -> None:
+def _conclude(outcome: "Outcome", *, as_json: bool, piped: bool) -> None:
+    from streamsep.cli.tables import clock, print_talkers
+    from streamsep.files.report import headcount
+    from streamsep.live.events import event
+
+    if as_json:
+        error = outcome.error and str(outcome.error)
+        end = event("end", outcome.seconds, reason=outcome.reason, error=error, report=outcome.report)
+        print(json.dumps(end), file=sys.stderr if piped else sys.stdout, flush=True)
+        if piped:
+            return
+    elif not piped:
+        print_talkers(outcome.report)
+    for warning in outcome.untold:
+        say(f"Warning: {warning}")
+    if outcome.folder:
+        say(f"Recorded {clock(outcome.seconds)} with {headcount(outcome.report)}, saved in {outcome.folder}")
+
+
+def devices(as_json: Json = False) -> None:
     """List the sound devices, and which inputs have the two channels that 'live' needs."""
-    from streamsep.live.device_table import print_devices
+    from streamsep.cli.tables import print_table
     from streamsep.live.devices import list_devices
 
-    print_devices(list_devices(), as_json=json)
+    found = list_devices()
+    if as_json:
+        print(json.dumps([{**asdict(device), "usable": device.inputs >= 2} for device in found], indent=2))
+    elif found:
+        verdicts = ("no: output only", "no: one channel", "yes")
+        rows = [
+            (
+                *(device.index, device.name, device.system, device.inputs, device.outputs, device.sample_rate),
+                verdicts[min(device.inputs, 2)] + (" (default)" if device.default_input else ""),
+            )
+            for device in found
+        ]
+        headings = ["device", "name", "system", "inputs", "outputs", "rate", "two channels in"]
+        print_table(headings, rows, text=["name", "system", "two channels in"])
+    if not any(device.inputs >= 2 for device in found):
+        say("No input has two channels. Plug in a stereo microphone or an audio interface.")

@@ -1,0 +1,75 @@
+"""What happens in a stream, as events timed in the stream's own seconds."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from streamsep.results import Source
+
+Event = dict[str, Any]
+
+# A move is told when it is plainly more than the estimate's wander, and a walk once a second at most.
+_MOVE_DEGREES = 5.0
+_MOVE_MS = 0.05
+_MOVE_SHARE = 0.1  # of the delay: wide microphones give large delays, which wander further
+_MOVE_SECONDS = 1.0
+
+
+def event(kind: str, time: float, **details: Any) -> Event:
+    return {"event": kind, "time": round(time, 3), **details}
+
+
+@dataclass
+class _Told:
+    """What was last said of a talker."""
+
+    place: Source
+    placed_at: float
+    turn: tuple[float, float] | None = None
+
+
+class TalkerEvents:
+    """Turns the talkers' state, looked at again and again, into its changes."""
+
+    def __init__(self) -> None:
+        self._told: dict[int, _Told] = {}
+
+    def update(
+        self, time: float, places: Sequence[Source], turns: Sequence[tuple[float, float] | None]
+    ) -> Iterator[Event]:
+        """`turns` holds each talker's present turn so far, or None while they are quiet."""
+        for number, (place, turn) in enumerate(zip(places, turns, strict=False), 1):
+            told = self._told.get(number)
+            vacant = place.confidence == 0
+            if told is None:
+                if vacant:
+                    continue
+                told = self._told[number] = _Told(place, time)
+                yield event("appear", time, source=number, **_direction(place))
+            if told.turn and (vacant or not turn):
+                yield event("stop", time, source=number, since=round(told.turn[1], 3))
+            if vacant:
+                del self._told[number]
+                yield event("leave", time, source=number)
+                continue
+            if turn and not told.turn:
+                yield event("start", time, source=number, since=round(turn[0], 3))
+            told.turn = turn
+            if time - told.placed_at >= _MOVE_SECONDS and _moved(told.place, place):
+                told.place, told.placed_at = place, time
+                yield event("move", time, source=number, **_direction(place))
+
+    def finish(self, time: float) -> Iterator[Event]:
+        for number, told in self._told.items():
+            if told.turn:
+                yield event("stop", time, source=number, since=round(told.turn[1], 3))
+
+
+def _direction(place: Source) -> dict[str, float]:
+    return {"pan_degrees": round(float(place.pan_degrees), 1) % 180, "delay_ms": round(float(place.delay_ms), 3) + 0.0}
+
+
+def _moved(before: Source, now: Source) -> bool:
+    turned = abs((now.pan_degrees - before.pan_degrees + 90) % 180 - 90)
+    shifted = abs(now.delay_ms - before.delay_ms)
+    return turned > _MOVE_DEGREES or shifted > max(_MOVE_MS, _MOVE_SHARE * abs(before.delay_ms))

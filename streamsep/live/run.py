@@ -1,0 +1,177 @@
+"""One run of `streamsep live`: opens the devices and outputs, attends to the terminal, and closes them again."""
+
+import gc
+import os
+import sys
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack, nullcontext
+from dataclasses import dataclass
+
+import numpy as np
+
+from streamsep.activity import ActivityMeter
+from streamsep.errors import StreamsepError
+from streamsep.files.pipe import PipeClosed, PipeWriter
+from streamsep.files.report import Report, build_report
+from streamsep.health import ChannelCheck
+from streamsep.live.capture import Microphone
+from streamsep.live.devices import choose_input, choose_output, list_devices
+from streamsep.live.display import View, open_view
+from streamsep.live.events import event
+from streamsep.live.keys import number_keys
+from streamsep.live.playback import FEEDBACK, Listener
+from streamsep.live.portaudio import DeviceError
+from streamsep.live.recorder import Recorder
+from streamsep.live.session import Session
+from streamsep.live.settings import Settings
+from streamsep.live.stopping import stop_requests
+from streamsep.options import MAX_TALKERS, check_rate
+from streamsep.pipeline.stream import AlignedStream, warm_up
+from streamsep.results import Piece
+
+REDRAW_SECONDS = 0.1
+
+_EARLY = "The recording ended early."
+_OUTPUT_GONE = "The output device has stopped, so nothing is played. The separation goes on."
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How a run ended. `reason` is finished, interrupted, terminated or error.
+
+    `untold` are the report's warnings that no event has given.
+    """
+
+    report: Report
+    folder: str | None
+    seconds: float
+    reason: str
+    error: StreamsepError | None
+    untold: list[str]
+
+
+class LiveRun:
+    """Making one does all that is slow or can be refused; the microphone opens only in `run`."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        devices = list_devices()
+        self._device = choose_input(devices, settings.device, settings.channels)
+        self._rate = rate = settings.rate or self._device.sample_rate
+        check_rate(rate)
+        self._listener = None
+        if settings.listen is not None:
+            self._listener = Listener(choose_output(devices, settings.listen_device), rate, settings.listen)
+        self._pipe = PipeWriter(rate, settings.options.sources or 0) if settings.parent is None else None
+        self._reason = "finished"
+
+        warm_up(rate, settings.options)
+        sound = np.zeros((rate, 2), np.float32)
+        ActivityMeter(rate).update(sound)
+        ChannelCheck(rate).update(sound)
+        self._stream = AlignedStream(rate, settings.options)
+
+    def run(self) -> Outcome:
+        settings = self._settings
+        with ExitStack() as stack:
+            # A full collection would walk all that numba has loaded, and hold up the device's callback meanwhile.
+            gc.freeze()
+            stack.callback(gc.unfreeze)
+            recorder = stack.enter_context(Recorder(settings.parent, self._rate)) if settings.parent else None
+            outputs: list[Callable[[Piece], None]] = [
+                output.write for output in (self._listener, recorder, self._pipe) if output
+            ]
+            session = Session(
+                self._stream, self._rate, keep_input=recorder.write_input if recorder else None, outputs=outputs
+            )
+
+            def stop(reason: str) -> None:
+                self._reason, session.stopping = reason, True
+
+            stack.enter_context(stop_requests(stop))
+            if self._listener:
+                stack.enter_context(self._listener)
+            latency = self._latency_ms / 1000 if self._listener or self._pipe else None
+            microphone = stack.enter_context(Microphone(self._device, settings.channels, self._rate, latency=latency))
+            folder = str(recorder.folder) if recorder else None
+            self._announce(session, folder)
+            # The audio has a thread of its own, so that a slow or suspended terminal cannot hold it up.
+            with ThreadPoolExecutor(1, "separation") as pool:
+                work = pool.submit(self._record, session, microphone, recorder)
+                try:
+                    self._attend(session, work)
+                finally:
+                    session.stopping = True
+            report, error = work.result()
+        untold = [text for text in report["warnings"] if text not in session.warned and not text.startswith(_EARLY)]
+        reason = "error" if error else self._reason
+        return Outcome(report, folder if session.heard else None, session.seconds, reason, error, untold)
+
+    @property
+    def _latency_ms(self) -> float:
+        return 1000 * self._stream.separator.latency / self._rate
+
+    def _announce(self, session: Session, folder: str | None) -> None:
+        latency_ms = round(self._latency_ms, 2)
+        session.events.append(
+            event("begin", 0.0, device=self._device.name, sample_rate=self._rate, latency_ms=latency_ms, folder=folder)
+        )
+        if self._listener:
+            session.events.append(event("warning", 0.0, message=FEEDBACK))
+
+    def _record(
+        self, session: Session, microphone: Microphone, recorder: Recorder | None
+    ) -> tuple[Report, StreamsepError | None]:
+        error: StreamsepError | None = None
+        try:
+            try:
+                session.run(microphone, self._settings.seconds)
+            except DeviceError as fault:
+                error = fault
+            if session.heard:
+                session.finish()
+        except PipeClosed:
+            self._reason = "terminated"
+        except StreamsepError as fault:  # an output failed, so there is nowhere to put what is still on its way
+            error = error or fault
+        summary = session.summary()
+        if error:
+            summary.warnings.append(f"{_EARLY} {error}")
+        gaps = [{key: gap[key] for key in ("time", "seconds", "cause")} for gap in session.dropouts]
+        extra = {"device": self._device.name, "seconds": round(session.seconds, 3), "dropouts": gaps}
+        if recorder and session.heard:
+            try:
+                return recorder.write_report(summary, extra), error
+            except StreamsepError as fault:
+                error = error or fault
+        return build_report(summary, extra=extra), error
+
+    def _attend(self, session: Session, work: Future) -> None:
+        out = sys.stderr if self._pipe else sys.stdout
+        try:
+            with (
+                open_view(out, as_json=self._settings.json, latency_ms=self._latency_ms) as view,
+                number_keys() if self._listener else nullcontext(lambda: None) as pressed,
+            ):
+                done = False
+                while not done:
+                    done = bool(wait([work], REDRAW_SECONDS).done)
+                    self._refresh(session, view, pressed())
+        except (OSError, SystemExit):  # rich answers a broken pipe by exiting
+            # The terminal has closed, or whatever read the events has: that ends the run, in good order.
+            with open(os.devnull, "wb") as nowhere:
+                os.dup2(nowhere.fileno(), out.fileno())
+            self._reason = "terminated"
+
+    def _refresh(self, session: Session, view: View, key: int | None) -> None:
+        while session.events:
+            view.tell(session.events.popleft())
+        status, listener = session.status, self._listener
+        if listener and listener.stopped:
+            view.tell(event("warning", status.seconds, message=_OUTPUT_GONE))
+            listener = self._listener = None
+        if listener and key is not None and key <= MAX_TALKERS:
+            listener.choice = key
+            view.tell(event("listen", status.seconds, source=key))
+        view.show(status, listener.choice if listener else None)
