@@ -43,7 +43,7 @@ def test_one_recorder_is_left_untouched(kind, trimmed):
     end = len(sound) - trimmed
     sound[end:, 1] = 0
     pair, result = joined(mono(sound[:, 0]), mono(sound[:end, 1]))
-    assert (pair.offset, pair.drift_ppm, pair.warnings) == (0, 0, ())
+    assert (pair.offset, pair.drift_ppm, pair.overlap) == (0, 0, range(end) if trimmed else None)
     assert np.array_equal(result, sound)
 
 

@@ -1,5 +1,7 @@
 """The `streamsep` command. Nothing heavy is imported until a command runs, so that --help answers at once."""
 
+import atexit
+import gc
 import os
 import sys
 from typing import Annotated
@@ -52,6 +54,9 @@ def main() -> None:
     # The work is spread over streamsep's own threads; a BLAS pool beside them would only spin.
     for pool in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ.setdefault(pool, "1")
+    # Searching the libraries' objects for garbage, as they load and again at exit, is a tenth of a short run.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="streamsep")
     except StreamsepError as error:

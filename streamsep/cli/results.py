@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from streamsep.cli.console import plain, say
-from streamsep.cli.tables import clock, headcount, print_table, print_talkers
+from streamsep.cli.tables import clock, print_table, print_talkers
 from streamsep.errors import StreamsepError
 from streamsep.files.labels import turns
-from streamsep.files.report import Report, to_json
+from streamsep.files.report import Report, headcount, to_json
 
 if TYPE_CHECKING:
     from streamsep.files.job import Outcome

@@ -32,14 +32,6 @@ def clock(seconds: float) -> str:
     return (f"{hours}:{minutes:02}" if hours else f"{minutes}") + f":{tenths / 10:04.1f}"
 
 
-def headcount(report: Report) -> str:
-    """Such as "3 talkers in a room"."""
-    count = len(report["sources"])
-    if not count:
-        return "no talkers"
-    return f"{count} talker{'s' * (count > 1)}" + (" in a room" if report["mixing"] == "room" else ", panned")
-
-
 def print_talkers(report: Report) -> None:
     rows = [
         (

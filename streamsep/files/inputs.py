@@ -6,13 +6,14 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from io import BufferedIOBase
 from pathlib import Path
 from typing import Any, cast
 
 from streamsep.errors import InputError
 from streamsep.files.channels import check_channels, obvious_channels
+from streamsep.files.folder import DRAFT_PREFIX
 from streamsep.files.reader import FileReader, Pipe, PipeReader, RawFormat
 from streamsep.files.views import Spooled, picked, stacked
 from streamsep.options import Options, check_rate
@@ -37,23 +38,26 @@ class Input:
     def is_piped(self) -> bool:
         return any(map(_is_pipe, self.paths))
 
-    def fingerprint(self) -> dict[str, Any] | None:
-        """What tells this input from any other; None for a pipe, which cannot be read twice."""
+    def checksums(self) -> list[str] | None:
+        """Each file's SHA-256; None for a pipe, which cannot be read twice."""
         if self.is_piped:
             return None
         digests = []
         for path in self.paths:
             with _opened(path) as file:
                 digests.append(hashlib.file_digest(cast(Any, file), "sha256").hexdigest())
-        channels = self.channels and [channel + 1 for channel in self.channels]
-        return {"sha256": digests, "channels": channels, "raw": self.raw and asdict(self.raw)}
+        return digests
 
 
 @dataclass
 class OpenInput:
-    """`details` go into the report. `warnings` are complete once the recording has been read."""
+    """`details` go into the report. `warnings` are complete once the recording has been read.
+
+    `overlap` is the samples that both recorders of a pair cover, if that is not all of them.
+    """
 
     recording: Recording = field(init=False)
+    overlap: range | None = None
     details: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     readers: list[FileReader | PipeReader] = field(default_factory=list)
@@ -107,7 +111,7 @@ def _sound(
             check_rate(pipe.rate)
             opened.readers.append(pipe)
             return pipe
-        file = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix=".streamsep-", dir=scratch))) / "input"
+        file = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix=DRAFT_PREFIX, dir=scratch))) / "input"
         with file.open("wb") as copy:
             shutil.copyfileobj(stream, copy)
     readers = [FileReader(file, name=name, raw=raw)]
@@ -156,6 +160,7 @@ def _paired(source: Input, sounds: list[Recording], opened: OpenInput, progress:
     opened.details["channels"] = [channel + 1 for channel in channels]
     opened.details["pair"] = {"offset_seconds": round(pair.offset, 5), "drift_ppm": round(pair.drift_ppm, 2)}
     opened.notes += pair.warnings
+    opened.overlap = pair.overlap
     return pair.recording
 
 

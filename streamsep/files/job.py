@@ -26,7 +26,7 @@ from streamsep.files.reader import FileReader
 from streamsep.files.report import Report, build_report, read_report, write_report
 from streamsep.files.tracks import TrackWriter
 from streamsep.options import Options
-from streamsep.results import Piece, Progress, Recording, Summary
+from streamsep.results import Piece, Progress, Summary
 
 Format = Literal["wav", "flac"]
 _PAIRING_SHARE = 0.1  # of a pair's progress bar
@@ -65,12 +65,13 @@ def separate_file(
         raise InputError(
             "--plot reads the input twice, which a pipe does not allow with --streaming. Drop one of them."
         )
-    origin = {"input": source.fingerprint(), "options": asdict(options), "format": format}
+    reading = {"channels": [channel + 1 for channel in source.channels or ()], "raw": source.raw and asdict(source.raw)}
+    origin = {"sha256": source.checksums(), "options": {**asdict(options), **reading, "format": format}}
     with explaining_writes(folder):
         if report := _earlier_result(folder, source, origin, force):
             if plot and not (folder / PLOT_NAME).exists():
                 with draft_beside(folder / PLOT_NAME) as draft, open_input(source, options, draft, _ignore) as opened:
-                    _draw(draft / PLOT_NAME, folder, opened.recording, report)
+                    _draw(draft / PLOT_NAME, folder, opened, report)
                     (draft / PLOT_NAME).replace(folder / PLOT_NAME)
             return Outcome(folder, report, skipped=True)
 
@@ -87,7 +88,7 @@ def separate_file(
                 report = write_report(draft, summary, tracks.files, {**extra, "made_from": origin})
                 write_labels(draft, report, folder.name)
                 if plot:
-                    _draw(draft / PLOT_NAME, draft, recording, report)
+                    _draw(draft / PLOT_NAME, draft, opened, report)
             _earlier_result(folder, source, None, force)  # another run may have finished meanwhile
             publish(draft, folder)
     return Outcome(folder, report)
@@ -118,7 +119,7 @@ def inspect_file(source: Input, options: Options, *, plot: Path | None, threads:
             spectrograms = TrackSpectrograms(opened.recording.rate)
             summary, extra = _separate(source, opened, options, spectrograms.write, separating, threads)
             report = build_report(summary, extra=extra)
-            draw(draft / plot.name, opened.recording, report, spectrograms.tracks)
+            draw(draft / plot.name, opened, report, spectrograms.tracks)
             (draft / plot.name).replace(plot)
     return report
 
@@ -136,7 +137,14 @@ def _separate(
         samples += len(piece.rest)
         write(piece)
 
-    summary = separate_recording(opened.recording, options, counted, progress=progress, threads=threads)
+    if opened.overlap is None:
+        summary = separate_recording(opened.recording, options, counted, progress=progress, threads=threads)
+    else:
+        from streamsep.files.overlap import separate_overlap
+
+        summary = separate_overlap(
+            opened.recording, opened.overlap, options, counted, progress=progress, threads=threads
+        )
     extra = {"inputs": list(source.paths), "seconds": round(samples / summary.sample_rate, 3), **opened.details}
     return replace(summary, warnings=[*opened.warnings, *summary.warnings]), extra
 
@@ -154,7 +162,7 @@ def _earlier_result(folder: Path, source: Input, origin: dict[str, Any] | None, 
     report = read_report(folder)
     if report is None:
         held = f"{earlier[0].name}"
-    elif origin is None or origin["input"] is None or report.get("made_from", {}).get("input") != origin["input"]:
+    elif origin is None or not origin["sha256"] or report.get("made_from", {}).get("sha256") != origin["sha256"]:
         held = "the result of another input"
     elif report["made_from"] != origin:
         held = "a result made with other options"
@@ -182,13 +190,13 @@ def _noting_clipping(write: Callable[[Piece], None], notes: list[str]) -> Callab
     return noting
 
 
-def _draw(picture: Path, folder: Path, recording: Recording, report: Report) -> None:
+def _draw(picture: Path, folder: Path, opened: OpenInput, report: Report) -> None:
     from streamsep.tools.plot import draw
     from streamsep.tools.spectrogram import spectrogram_of
 
     draw(
         picture,
-        recording,
+        opened,
         report,
         [spectrogram_of(FileReader(folder / talker["file"])) for talker in report["sources"]],
     )

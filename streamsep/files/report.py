@@ -57,6 +57,14 @@ def read_report(folder: Path) -> Report | None:
     return report if isinstance(report, dict) and "streamsep_version" in report else None
 
 
+def headcount(report: Report) -> str:
+    """Such as "3 talkers in a room"."""
+    count = len(report["sources"])
+    if not count:
+        return "no talkers"
+    return f"{count} talker{'s' * (count > 1)}" + (" in a room" if report["mixing"] == "room" else ", panned")
+
+
 def to_json(value: object) -> str:
     return json.dumps(value, indent=2, allow_nan=False)
 

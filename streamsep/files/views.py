@@ -74,6 +74,20 @@ def picked(recording: Recording, channels: Sequence[int]) -> Recording:
     )
 
 
+def excerpt(recording: Recording, start: int, stop: int | None) -> Recording:
+    """The samples from `start` to `stop`, or to the end."""
+
+    def blocks() -> Iterator[Audio]:
+        position = 0
+        # Read on to the end, where a reader notes any damage and a spool keeps its copy.
+        for block in recording.blocks() if start != stop else ():
+            if len(part := block[max(0, start - position) : None if stop is None else max(0, stop - position)]):
+                yield part
+            position += len(block)
+
+    return View(recording.rate, recording.channels, stop and (stop - start) / recording.rate, blocks)
+
+
 def resampled(recording: Recording, rate: int, *, stretch: float = 1.0, quality: str = "HQ") -> Recording:
     """The recording at another rate, and `stretch` times as long."""
     if rate == recording.rate and stretch == 1:

@@ -54,7 +54,7 @@ def mix_files(
         images = pan(dry, degrees or spread(len(voices), 8, 82))
     scene = record(images, rate, noise_db=noise_db)
 
-    with explaining_writes(output), draft_beside(output) as draft:
+    with explaining_writes(references), explaining_writes(output), draft_beside(output) as draft:
         sounds = {references / f"talker-{number}.wav": image for number, image in enumerate(scene.images, 1)}
         sounds[output] = scene.mixture
         drafts = {path: draft / f"{index}{path.suffix}" for index, path in enumerate(sounds)}

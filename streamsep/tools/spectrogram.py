@@ -8,7 +8,7 @@ from streamsep.frames import Framing
 from streamsep.results import Audio, Piece, Recording
 
 _WINDOW_SECONDS, _OVERLAP = 0.032, 4
-_BANDS, TOP_HZ = 96, 16_000
+_BANDS, _TOP_HZ = 96, 16_000
 _MOST_COLUMNS = 3000  # beyond this, neighbours are pooled in pairs
 _BATCH_SECONDS = 4.0
 
@@ -18,9 +18,11 @@ class Spectrogram:
 
     def __init__(self, rate: int) -> None:
         self._framing = Framing.symmetric(rate, _WINDOW_SECONDS, _OVERLAP)
-        top_hz = min(TOP_HZ, rate / 2)
-        self._mel = librosa.filters.mel(sr=rate, n_fft=self._framing.size, n_mels=_BANDS, fmax=top_hz)
-        self.hertz = librosa.mel_frequencies(_BANDS + 2, fmax=top_hz)[1:-1]
+        edges = librosa.mel_frequencies(_BANDS + 2, fmax=min(_TOP_HZ, rate / 2))
+        self.hertz = edges[1:-1]
+        # librosa.filters.mel gives the same triangles, but takes seconds to import.
+        triangles = [np.interp(self._framing.hertz, edges[band : band + 3], [0, 1, 0]) for band in range(_BANDS)]
+        self._mel = np.array([triangle / triangle.sum() for triangle in triangles], np.float32)
         self._held = np.zeros(self._framing.size // 2, np.float32)
         self._sums = np.zeros((_MOST_COLUMNS, _BANDS))
         self._frames, self._pooled = 0, 1
@@ -52,11 +54,15 @@ class TrackSpectrograms:
     """The spectrograms of a result that is not kept."""
 
     def __init__(self, rate: int) -> None:
-        self._rate = rate
+        self._rate, self._samples = rate, 0
         self.tracks: list[Spectrogram] = []
 
     def write(self, piece: Piece) -> None:
-        self.tracks = self.tracks or [Spectrogram(self._rate) for _ in piece.tracks.T]
+        for _ in range(len(self.tracks), piece.tracks.shape[1]):
+            self.tracks.append(Spectrogram(self._rate))
+            for left in range(self._samples, 0, -self._rate):
+                self.tracks[-1].update(np.zeros(min(left, self._rate), np.float32))
+        self._samples += len(piece.tracks)
         for spectrogram, track in zip(self.tracks, piece.tracks.T, strict=True):
             spectrogram.update(track)
 

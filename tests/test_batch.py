@@ -1,0 +1,68 @@
+import json
+from pathlib import Path
+
+import pytest
+import soundfile
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from streamsep.errors import StreamsepError
+from streamsep.files.batch import find_recordings, run_all
+from tests import scenes
+
+QUICK = ["--method", "geometric"]
+
+
+def save(name, talkers):
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    soundfile.write(name, scenes.panned(talkers, 4).mixture, scenes.RATE, format="WAV")
+
+
+@pytest.mark.parametrize("jobs", [1, 3])
+def test_a_folder_with_a_bad_file_then_a_rerun(cli, jobs):
+    for name, talkers in {"a/talk.wav": 2, "b/talk.wav": 3, "b/talk.flac": 2, "no suffix": 2}.items():
+        save(name, talkers)
+    for name in ("a/broken.wav", "a/notes.txt", "a/._talk.wav"):
+        Path(name).write_text("not sound")
+    ran = cli("separate", ".", "--jobs", jobs, *QUICK)
+    assert ran.code == 1 and "4 done, 1 failed." in ran.err
+    rows = [line.split() for line in ran.out.splitlines()]
+    assert rows[2][:2] == ["a/broken.wav", "failed"] and "not audio" in " ".join(rows[2])
+    assert rows[3:] == [
+        ["a/talk.wav", "done", "2", "0:04.0", "separated/a/talk"],
+        ["b/talk.flac", "done", "2", "0:04.0", "separated/b/talk-flac"],
+        ["b/talk.wav", "done", "3", "0:04.0", "separated/b/talk-wav"],
+    ]
+
+    save("a/broken.wav", 2)
+    again = cli("separate", ".", "--jobs", jobs, "--json", *QUICK)
+    entries = json.loads(again.out)  # the first run's tracks lie in the folder too, and are not taken for inputs
+    assert again.code == 0 and [entry["status"] for entry in entries] == ["skipped", "done", *["skipped"] * 3]
+    assert [len(entry["sources"]) for entry in entries] == [2, 2, 2, 2, 3]
+
+
+def test_names_take_in_only_what_tells_them_apart():
+    places = find_recordings(["x/a/talk.wav", "x/b/talk.wav", "x/b/solo.v2.mp3", "x/a/../a/talk.wav", "...wav"])
+    assert list(map(str, places.values())) == ["a/talk", "b/talk", "solo.v2", "input"]
+
+
+paths = st.tuples(
+    st.sampled_from(["", "a/", "A/", "b/", "a/b/", "../"]),
+    st.sampled_from(["t", "T", "t-wav", "t-2", "t-wav-2", "a", ".."]),
+    st.sampled_from([".wav", ".WAV", ".mp3"]),
+).map("".join)
+
+
+@settings(max_examples=200, deadline=None, derandomize=True)
+@given(st.lists(paths, min_size=1, max_size=12, unique=True))
+def test_results_never_collide_whatever_the_order(names):
+    places = find_recordings(names)
+    assert len({str(place).lower() for place in places.values()}) == len(names)
+    assert all(".." not in place.parts and not place.is_absolute() for place in places.values())
+    assert find_recordings(names[::-1]) == places
+
+
+def test_even_a_crash_stops_no_other_file():
+    ends = dict(run_all(["1", "0", "2"], lambda name, _: 2 / int(name), 2, lambda *_: None))
+    assert (ends["1"], ends["2"]) == (2, 1)
+    assert isinstance(ends["0"], StreamsepError) and "ZeroDivisionError" in str(ends["0"])
