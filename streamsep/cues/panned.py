@@ -8,31 +8,64 @@ from numpy.typing import NDArray
 
 from streamsep.compiled import kernel
 from streamsep.cues.cue import CUE, Cues
-from streamsep.cues.spectra import FLOOR, IMAGINARY, LEFT, REAL, RIGHT, CrossSpectra, Products
+from streamsep.cues.spectra import (
+    FLOOR,
+    IMAGINARY,
+    LEAKAGE,
+    LEFT,
+    LOWEST_HZ,
+    REAL,
+    RIGHT,
+    TOP_HZ,
+    CrossSpectra,
+    Products,
+)
 
 # Each band gives a frame's purest point, so that a talker who leads in one band alone is heard.
-BAND_EDGES_HZ = (90, 400, 900, 1800, 3200, 5000, 8000)
-K = np.array([0.01, 0.002, 4.0, 1e-4, 700.0, 0.02, 0.003, 0.0])
+BAND_EDGES_HZ = (LOWEST_HZ, 400.0, 900.0, 1800.0, 3200.0, 5000.0, TOP_HZ)
+# Impurity is the share of a point's power that lies off its line. A cue has half its weight at the second.
+MOST_IMPURITY, HALF_IMPURITY = 0.015, 0.003
+# Measured on speech: the variance of a cue's pan, in square degrees, for each unit of impurity.
+PAN_VARIANCE = 1000.0
+# A point is loud this far above steady noise, unless it is this small a share of its frame.
+ABOVE_NOISE, LEAST_SHARE = 4.0, 1e-4
+# A point with this share of its frame has half its weight: codecs turn faint ones to the middle or the sides.
+HALF_SHARE = 1e-3
+# Channels agree at a point when no more than this share of one is unexplained by the other.
+MOST_DISAGREEMENT = 0.02
+# A frame is on one channel alone when the other stays near its quietest level while the first rises far above.
+STILL_RISE, SPEECH_RISE = 2.0, 30.0
+# That level creeps up by this share each second, so that it follows a change of noise.
+QUIET_CREEP = 0.3
 
 
 class Agreement(NamedTuple):
-    """How many points were loud, how many of those had coherent channels, and how many of those were in phase."""
+    """Counts of points from 900 to 5000 Hz, where even close microphones differ in phase.
+
+    Of the `loud` ones, some have `coherent` channels, and some of those are `in_phase`, as in a pan.
+    Some are on one channel `alone`, with nothing on the other to compare with.
+    """
 
     loud: float
     coherent: float
     in_phase: float
+    alone: float
 
 
 class PannedCues:
     def __init__(self, spectra: CrossSpectra) -> None:
         self._hop_seconds = spectra.hop_seconds
-        self._edges = np.minimum(np.rint(np.array(BAND_EDGES_HZ) / spectra.bin_hz), spectra.bins - 1).astype(np.int64)
+        self._edges = np.minimum(np.rint(np.array(BAND_EDGES_HZ) / spectra.bin_hz), spectra.bins - 1).astype(np.uint64)
         self._history = np.zeros((2, 4, spectra.bins), np.float32)
-        self._scratch = np.zeros((10, spectra.bins), np.float32)
+        self._quiet = np.full(2, 1e30)
+        self._scratch = np.zeros((8, spectra.bins), np.float32)
 
     def extract(self, time: float, products: Products) -> tuple[Cues, Agreement]:
+        """The cues of these frames, of which the first is at `time`."""
         cues = np.empty(len(products) * (len(self._edges) - 1), CUE)
-        count, *counts = _scan(products, time, self._hop_seconds, self._edges, self._history, self._scratch, cues, K)
+        count, *counts = _scan(
+            products, time, self._hop_seconds, self._edges, self._history, self._scratch, self._quiet, cues
+        )
         return cues[:count], Agreement(*counts)
 
 
@@ -41,54 +74,61 @@ def _scan(
     products: Products,
     time: float,
     hop_seconds: float,
-    edges: NDArray[np.int64],
+    edges: NDArray[np.uint64],
     history: NDArray[np.float32],
     scratch: NDArray[np.float32],
+    quiet: NDArray[np.float64],
     cues: Cues,
-    K: NDArray[np.float64],
-) -> tuple[int, float, float, float]:
-    """Covariances are summed over three frames and three bins; `history` holds the two frames before."""
-    count, in_phase, coherent, loud = 0, 0.0, 0.0, 0.0
-    one, zero = np.float32(1), np.float32(0)
+) -> tuple[int, float, float, float, float]:
+    """A point's covariance is summed over three frames and three bins; `history` holds the two frames before."""
+    count, loud, coherent, in_phase, alone = 0, 0.0, 0.0, 0.0, 0.0
+    one, zero, points = np.float32(1), np.float32(0), 9
+    left, right, real, imaginary = scratch[LEFT], scratch[RIGHT], scratch[REAL], scratch[IMAGINARY]
+    summed, impurity, phase, balance = scratch[4], scratch[5], scratch[6], scratch[7]
     for t in range(products.shape[0]):
         for row in range(4):
-            now, last, before, summed = products[t, row], history[0, row], history[1, row], scratch[4]
-            for f in range(len(now)):
-                summed[f] = now[f] + last[f] + before[f]
-                before[f], last[f] = last[f], now[f]
-            out, middle, above = scratch[row, 1:], summed[1:], summed[2:]
-            for f in range(len(above)):
-                out[f] = summed[f] + middle[f] + above[f]
-        left, right, real, imaginary = scratch[LEFT], scratch[RIGHT], scratch[REAL], scratch[IMAGINARY]
-        floor, impurity, phase, balance = products[t, FLOOR], scratch[5], scratch[6], scratch[7]
-        total = zero
-        for f in range(len(left)):
-            total += left[f] + right[f] if f >= edges[0] else zero
-        audible, masked = np.float32(9 * K[2]), np.float32(K[3] * total)
+            for f in range(len(summed)):
+                summed[f] = products[t, row, f] + history[0, row, f] + history[1, row, f]
+            for f in range(len(summed)):
+                history[1, row, f] = history[0, row, f]
+            for f in range(len(summed)):
+                history[0, row, f] = products[t, row, f]
+            for f in range(len(summed) - 2):
+                scratch[row, f + 1] = summed[f] + summed[f + 1] + summed[f + 2]
+        floor = products[t, FLOOR]
+        on_left = on_right = zero
+        for f in range(edges[0], edges[-1]):
+            on_left += left[f]
+            on_right += right[f]
+        total = on_left + on_right
+        creep, hush = 1 + QUIET_CREEP * hop_seconds, LEAKAGE * total + 1e-30
+        quiet[0], quiet[1] = max(min(quiet[0] * creep, on_left), hush), max(min(quiet[1] * creep, on_right), hush)
+        left_rise, right_rise = on_left / quiet[0], on_right / quiet[1]
+        one_sided = min(left_rise, right_rise) < STILL_RISE and max(left_rise, right_rise) > SPEECH_RISE
+        above, least_power = np.float32(points * ABOVE_NOISE), np.float32(LEAST_SHARE * total)
         for f in range(len(left)):
             power = left[f] + right[f]
             scale = one / (power + np.float32(1e-30))
             balance[f] = (left[f] * scale) * (right[f] * scale)
             phase[f] = (imaginary[f] * scale) ** 2
-            impurity[f] = balance[f] - (real[f] * scale) ** 2 if power > audible * floor[f] + masked else one
+            impurity[f] = balance[f] - (real[f] * scale) ** 2 if power > above * floor[f] + least_power else one
         for f in range(edges[2], edges[-2]):
-            if impurity[f] < one:
-                # A talker on one channel alone is in phase with the noise on the other, as far as anyone can tell.
-                noise = min(9 * floor[f] / (left[f] + right[f]), K[6]) if balance[f] < K[6] else 0.0
-                limit = K[5] * balance[f] + noise + 5e-5
-                loud += 1
-                coherent += impurity[f] - phase[f] < limit
-                in_phase += impurity[f] < limit
+            # In a pan the imaginary part is mere noise, and so less than all that no phase could explain.
+            unexplained = impurity[f] - phase[f]
+            agree = unexplained < np.float32(MOST_DISAGREEMENT) * balance[f] + np.float32(5e-5)
+            loud += impurity[f] < one
+            alone += (impurity[f] < one) & one_sided
+            coherent += agree
+            in_phase += agree & (phase[f] + phase[f] < unexplained + np.float32(2e-5))
         for band in range(len(edges) - 1):
-            best, least = 0, np.float32(K[0])
+            best, least = edges[0], np.float32(MOST_IMPURITY)
             for f in range(edges[band], edges[band + 1]):
                 if impurity[f] < least:
-                    best, least = f, impurity[f]
-            if best:
-                cue = cues[count]
-                cue["time"], cue["delay"] = time + (t - 1) * hop_seconds, 0
-                cue["pan"] = math.degrees(math.atan2(2 * real[best], left[best] - right[best])) / 2 % 180
-                cue["weight"] = 1 / (1 + max(least, 0) / K[1]) / (1 + K[7] * total / (left[best] + right[best]))
-                cue["pan_variance"], cue["delay_variance"] = K[4] * (max(least, 0) + 1e-6), 1.0
+                    best, least = f, max(impurity[f], zero)
+            if least < np.float32(MOST_IMPURITY):
+                cue, pan = cues[count], math.degrees(math.atan2(2 * real[best], left[best] - right[best])) / 2
+                cue["time"], cue["pan"], cue["delay"] = time + (t - 1) * hop_seconds, pan + 180 * (pan < 0), 0
+                cue["weight"] = 1 / (1 + least / HALF_IMPURITY) / (1 + HALF_SHARE * total / (left[best] + right[best]))
+                cue["pan_variance"], cue["delay_variance"] = PAN_VARIANCE * (least + 1e-6), 1
                 count += 1
-    return count, loud, coherent, in_phase
+    return count, loud, coherent, in_phase, alone

@@ -16,6 +16,7 @@ DIRECTION = np.dtype(
     [
         ("pan", np.float64),  # degrees in [0, 180)
         ("delay", np.float64),  # milliseconds
+        ("speed", np.float64),  # of the pan, in degrees a second
         ("pan_variance", np.float64),
         ("delay_variance", np.float64),
         ("wins", np.float64),  # fades as other cues arrive; 0 marks a free place
@@ -46,6 +47,8 @@ MERGE = 1.5
 # Wins fade by the number of cues, not by the clock, so that silence teaches nothing.
 FADE_CUES, FADE = 32, 0.92
 LATELY_SECONDS = 0.8
+# A steady drift is learnt in about this time, and is then followed without lag.
+SPEED_SECONDS = 1.5
 
 
 @kernel
@@ -107,7 +110,7 @@ def compete(
                 born["pan"], born["pan_variance"] = pan, min(cue["pan_variance"], pan_width**2)
                 born["delay"], born["delay_variance"] = delay, min(cue["delay_variance"], delay_width**2)
                 born["wins"], born["lately"], born["heard"] = weight, weight, cue["time"]
-                born["claim"] = born["support"] = 0.0
+                born["claim"] = born["support"] = born["speed"] = 0.0
             continue
 
         winner, closeness = directions[first], math.exp(-nearest / 2)
@@ -115,8 +118,10 @@ def compete(
         pause = abs(cue["time"] - winner["heard"])
         variance = min(winner["pan_variance"] + pan_drift * pause, pan_width**2)
         step = variance * closeness / (variance * closeness + cue["pan_variance"])
-        turn = pan - winner["pan"]
-        moved = winner["pan"] + step * (turn - 180 * math.floor(turn / 180 + 0.5))
+        moved = winner["pan"] + winner["speed"] * min(pause, SPEED_SECONDS)
+        turn = step * (pan - moved - 180 * math.floor((pan - moved) / 180 + 0.5))
+        moved += turn
+        winner["speed"] = winner["speed"] / (1 + pause / (10 * SPEED_SECONDS)) + turn * weight / SPEED_SECONDS
         winner["pan"], winner["pan_variance"] = moved - 180 * math.floor(moved / 180), variance * (1 - step)
         variance = min(winner["delay_variance"] + delay_drift * pause, delay_width**2)
         step = variance * closeness / (variance * closeness + cue["delay_variance"])

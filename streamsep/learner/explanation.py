@@ -23,7 +23,7 @@ DEEP, VOWELS, WHOLE = range(3)
 # Fits count agreeing bins. Margins saturate at these, so that no single frame makes a talker.
 MOST_MARGIN, MOST_VOWEL_MARGIN, DEEP_MARGIN = 10.0, 1.0, 0.33
 # What each frame takes from every claim, so that chance gains never add up in an endless stream.
-TOLL = 0.012
+TOLL = 0.011
 # A signature remembers about 200 frames. Until a bin has been heard twice, the pure delay outweighs it.
 SIGNATURE_FADE, DELAY_PRIOR = 0.995, 1.5
 # Clarity is a mean over about ten seconds of speech.

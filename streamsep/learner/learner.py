@@ -33,6 +33,8 @@ PAUSED_SHARE, ABSENT_SHARE = 0.6, 0.1
 # Of a seat: how far apart two must be who speak at once.
 ELBOW_ROOM = 0.7
 LEAST_CONFIDENCE = 0.01
+# The first sounds of a newcomer may mislead. For this long, a better place within this many seats is theirs too.
+YOUNG_SECONDS, YOUNG_SEATS = 0.6, 2.0
 
 Position = tuple[float, float]
 """Pan in degrees and delay in milliseconds."""
@@ -77,6 +79,7 @@ class Learner:
         self._places: dict[int, int] = {}
         self._vacated: dict[int, Position] = {}
         self._left: dict[int, Position] = {}
+        self._admitted: dict[int, float] = {}
         self._seen = 0
 
     @property
@@ -88,6 +91,11 @@ class Learner:
             confidence = max(support / (support + self.tuning.enough), LEAST_CONFIDENCE)
             sources[talker] = Source(*self._position(place), confidence)
         return tuple(sources[talker] for talker in range(len(sources)))
+
+    @property
+    def count(self) -> int:
+        """How many indices are not vacant."""
+        return len(self._places)
 
     @property
     def enough(self) -> float:
@@ -115,6 +123,7 @@ class Learner:
         """Who would have taken the latest `cues`, had today's talkers been known: a copy follows them back in time."""
         directions, backwards = self.directions.copy(), cues[::-1].copy()
         directions["wins"][directions["talker"] == CANDIDATE] = 0
+        directions["speed"] *= -1
         outcomes, start = np.empty(len(cues), OUTCOME), 0
         while start < len(cues):
             start += self._compete(backwards[start:], directions, 0.0, outcomes[start:])[0]
@@ -127,6 +136,10 @@ class Learner:
             talker = min(self._places, key=lambda talker: self._apart(place, self._places[talker]))
             nearest = self._places[talker]
             apart, paused = self._apart(place, nearest), self._lately(nearest, place) < PAUSED_SHARE
+            young = self.directions[place]["heard"] < self._admitted[talker] + YOUNG_SECONDS
+            if young and apart < YOUNG_SEATS * self.tuning.seat and not self._established(nearest):
+                self._hand_over(talker, place)
+                return
             if talker in self._left and self.tuning.apart(self._position(place), self._left[talker]) < MERGE:
                 # The seat that they seemed to leave is still taken, so it was another who spoke beside it.
                 del self._left[talker]
@@ -183,6 +196,7 @@ class Learner:
             talker = min(absent, key=lambda k: float(self.directions[self._places[k]]["wins"]))
             self._free(self._places[talker])
         self._left.pop(talker, None)
+        self._admitted[talker] = float(self.directions[place]["heard"])
         self._hand_over(talker, place)
 
     def _meet(self, place: int) -> None:

@@ -1,5 +1,6 @@
 """From sound to the learner: both kinds of cue, and the verdict on which kind to believe."""
 
+import math
 from collections.abc import Callable
 from typing import Literal
 
@@ -15,15 +16,19 @@ from streamsep.results import Audio, Mixing
 Axis = Literal["pan_degrees", "delay_ms"]
 """What tells the talkers apart."""
 
-PANNED = Tuning(pan_width=1.0, pan_drift=0.3, enough=7.0, seat=7.0, toll=0.004)
+PANNED = Tuning(pan_width=1.4, pan_drift=0.2, enough=4.5, seat=5.0, toll=0.004)
+# Crossed microphones pan each talker too, but the echo blurs their directions.
+COINCIDENT = Tuning(pan_width=2.0, pan_drift=0.15, enough=8.0, seat=4.5, toll=0.004)
 APERTURE_SECONDS = 0.5
-# Of the points where the channels are coherent, the share that is in phase: at least the first in a pan, though
-# one that was found holds down to the second. Coincident microphones in a room reach the third.
-PANNED_SHARE, STILL_PANNED_SHARE, COINCIDENT_SHARE = 0.84, 0.76, 0.5
+# Of the points where the channels are coherent, a pan has more than the first share in phase, and coincident
+# microphones in a room more than the second. Until anyone is found, the commoner of the two is guessed.
+PANNED_SHARE, COINCIDENT_SHARE, FIRST_GUESS_SHARE = 0.845, 0.5, 0.7
 # Microphones closer than 1.6 cm give no delay to speak of.
 COINCIDENT_MS = 0.047
 # With fewer than this share of the loud points in phase, they are so by chance.
 LEAST_IN_PHASE = 0.01
+# With this share of them on one channel alone, each talker has a channel and there is no room.
+ALONE_SHARE = 0.3
 # The verdict rests on this many loud points, which is several seconds of speech however long the pauses.
 VERDICT_POINTS = 30_000
 
@@ -35,10 +40,10 @@ def room_tuning(aperture_ms: float) -> Tuning:
     """
     width = max(0.07 * aperture_ms, 0.007)
     return Tuning(
-        pan_width=20.0,
+        pan_width=30.0,
         pan_drift=1.0,
         enough=5.5,
-        seat=4.0 if aperture_ms > 0.12 else 3.0,
+        seat=max(0.28 * aperture_ms / width, 3.0),
         toll=None,
         delay_width=width,
         delay_drift=0.5 * width**2,
@@ -66,7 +71,7 @@ class Listener:
         }
         self.explanation = Explanation(self.learners["delay_ms"], self._spectra)
         self._report = report
-        self._agreement = Agreement(0.0, 0.0, 0.0)
+        self._agreement = Agreement(0.0, 0.0, 0.0, 0.0)
         self._aperture_time = 0.0
         self.verdict: tuple[Mixing, Axis] = ("room", "delay_ms")
         self.verdicts: dict[tuple[Mixing, Axis], float] = {}
@@ -86,8 +91,9 @@ class Listener:
         share = self._weigh(agreement)
         # Each kind rests while the other is beyond doubt.
         if share > 0.8 * COINCIDENT_SHARE:
+            self.learners["pan_degrees"].tuning = PANNED if self.verdict[0] == "panned" else COINCIDENT
             self._learn("pan_degrees", cues)
-        if share < 1.07 * PANNED_SHARE:
+        if share < 1.04 * PANNED_SHARE or self.verdict[0] == "room":
             onsets = self._room.extract(time, products)
             if time > self._aperture_time + APERTURE_SECONDS:
                 self._aperture_time = time
@@ -107,10 +113,15 @@ class Listener:
         """Bring the verdict up to date, and return the share of coherent points that are in phase."""
         keep = 1 / (1 + latest.loud / VERDICT_POINTS)
         self._agreement = Agreement(*(keep * old + new for old, new in zip(self._agreement, latest, strict=True)))
-        loud, coherent, in_phase = self._agreement
+        loud, coherent, in_phase, alone = self._agreement
         share = in_phase / coherent if in_phase > LEAST_IN_PHASE * loud else 0.0
+        if alone > ALONE_SHARE * loud:
+            share = 1.0
         mixing, axis = self.verdict
-        if share > (STILL_PANNED_SHARE if mixing == "panned" else PANNED_SHARE):
+        # A verdict stands until the share is on the other side by more than chance.
+        doubt = 0.015 + 1 / math.sqrt(coherent + alone + 1)
+        needed = PANNED_SHARE - doubt if mixing == "panned" else PANNED_SHARE + doubt
+        if share > (needed if self.learners[axis].count else FIRST_GUESS_SHARE):
             self.verdict = "panned", "pan_degrees"
         else:
             slack = 1.15 if axis == "pan_degrees" else 1.0

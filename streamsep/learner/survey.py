@@ -51,7 +51,7 @@ def survey(recording: Recording, *, sources: int | None = None, progress: Progre
 
     mixing, axis = max(listener.verdicts, key=lambda verdict: listener.verdicts[verdict])
     learner = listener.learners[axis]
-    heard = sum(source.confidence > 0 for source in learner.sources)
+    heard = learner.count
     learner.settle(None if silent else sources)
     paths[axis].sum_up()
     times = (np.arange(max(np.ceil(seconds / STEP_SECONDS), 1)) + 0.5) * STEP_SECONDS
