@@ -17,6 +17,9 @@ from scipy.signal import lfilter, oaconvolve
 RATE = 16_000
 SECONDS = 14
 
+Aims = tuple[float, float] | None
+"""The bearings that two cardioids point to; None for omnidirectional microphones."""
+
 
 def readers(speech: Path) -> list[Path]:
     """The files under `speech` that last a whole scene; each is taken to be another reader."""
@@ -50,7 +53,7 @@ class Draw:
         return sound + self.rng.standard_normal(sound.shape) * sound.std() * 10 ** (level_db / 20)
 
     def responses(
-        self, bearings: np.ndarray, spacing: float, rt60: float, distance: float | None = None, cardioid: bool = False
+        self, bearings: np.ndarray, spacing: float, rt60: float, distance: float | None = None, aims: Aims = None
     ) -> list[np.ndarray]:
         """A response (taps, 2) for a talker at each bearing from the microphones' axis."""
         size = self.rng.uniform([5.5, 5, 2.7], [9, 7, 3.6])
@@ -59,8 +62,8 @@ class Draw:
         middle = np.array([*(size[:2] / 2 + self.rng.uniform(-0.5, 0.5, 2)), self.rng.uniform(0.9, 1.4)])
         turn = self.rng.uniform(0, 360)
         axis = spacing / 2 * np.array([np.cos(np.deg2rad(turn)), np.sin(np.deg2rad(turn)), 0])
-        aims = [pra.directivities.DirectionVector(turn + angle, 90) for angle in (135, 45)]
-        patterns = [pra.directivities.Cardioid(aim) for aim in aims] if cardioid else None
+        shapes = pra.directivities
+        patterns = aims and [shapes.Cardioid(shapes.DirectionVector(turn + aim, 90)) for aim in aims]
         room.add_microphone_array(np.array([middle - axis, middle + axis]).T, directivity=patterns)
         for radians in np.deg2rad(bearings + turn):
             away = distance or self.rng.uniform(0.9, 1.7)
@@ -89,13 +92,13 @@ def room(
     rt60: float | None = None,
     gains: tuple[float, float] = (1, 1),
     last_db: float = 0,
-    cardioid: bool = False,
-    in_turn: bool = False,
+    aims: Aims = None,
+    in_turn: int = 0,
 ) -> np.ndarray:
-    voices = turns(draw, count, 40) if in_turn else draw.voices(count)
+    voices = turns(draw, count, in_turn) if in_turn else draw.voices(count)
     voices[-1] *= 10 ** (last_db / 20)
     spacing, rt60 = spacing or draw.rng.uniform(0.04, 0.25), rt60 or draw.rng.uniform(0.2, 0.45)
-    responses = draw.responses(draw.angles(count, 20, 160, 35), spacing, rt60, cardioid=cardioid)
+    responses = draw.responses(draw.angles(count, 20, 160, 35), spacing, rt60, aims=aims)
     return draw.hiss(heard(voices, responses), -45) * gains
 
 
@@ -139,12 +142,27 @@ def moving(draw: Draw, count: int, jump: bool) -> np.ndarray:
     return draw.hiss(heard(np.vstack([voices[0] * shares, voices[1:]]), responses), -45)
 
 
-def close(draw: Draw, count: int) -> np.ndarray:
-    """Hosts who take turns, each about 20 cm from one of two microphones."""
+def on_a_table(draw: Draw, count: int) -> np.ndarray:
+    """Unmatched microphones on a table, which reflects each voice a moment later and at a shorter delay."""
+    voices = turns(draw, count, 2 * SECONDS)
+    responses = draw.responses(draw.angles(count, 20, 160, 35), draw.rng.uniform(0.05, 0.4), 0.4)
+    colour = np.r_[np.ones((1, 2)), draw.rng.normal(0, 0.1, (5, 2)), np.zeros((42, 2))]
+    for index, taps in enumerate(responses):
+        arrival = np.abs(taps).argmax(axis=0)
+        later = draw.rng.uniform(6, 20) - 0.2 * (arrival - arrival.mean())
+        bounce = colour + 0.7 * np.sinc(np.arange(48)[:, None] - later)
+        responses[index] = oaconvolve(taps, bounce, axes=0)
+    return draw.hiss(heard(voices, responses), -35)
+
+
+def close(draw: Draw, count: int, aims: Aims = None, seconds: int = 40) -> np.ndarray:
+    """Hosts who take turns, each about 20 cm from one of two microphones, and sway by a few centimetres."""
     spacing = draw.rng.uniform(0.6, 2.0)
-    bearings = np.array([0, 180][:count]) + draw.rng.uniform(-8, 8, count)
-    responses = draw.responses(bearings, spacing, draw.rng.uniform(0.3, 0.6), distance=spacing / 2 + 0.1)
-    return draw.hiss(heard(turns(draw, count, 40), responses), -50) * [1, draw.rng.uniform(0.5, 2)]
+    bearings = np.repeat([0, 180][:count], 3) + draw.rng.uniform(-8, 8, 3 * count)
+    responses = draw.responses(bearings, spacing, draw.rng.uniform(0.3, 0.6), spacing / 2 + 0.1, aims)
+    poses = np.repeat(draw.rng.integers(3, size=seconds), RATE) == np.arange(3)[:, None]
+    voices = turns(draw, count, seconds)[:, None] * lfilter([0.002], [1, -0.998], poses)
+    return draw.hiss(heard(voices.reshape(3 * count, -1), responses), -50) * [1, draw.rng.uniform(0.5, 2)]
 
 
 # For each case: its maker, the counts that it is tried with, and its mixing.
@@ -152,16 +170,19 @@ CASES: dict[str, tuple[Callable[[Draw, int], np.ndarray], tuple[int, ...], str]]
     "2 cm apart": (partial(room, spacing=0.02), (1, 2, 3), "room"),
     "50 cm apart": (partial(room, spacing=0.5), (1, 2, 3, 4), "room"),
     "2 m apart": (partial(room, spacing=2.0), (1, 2, 3), "room"),
-    "crossed cardioids": (partial(room, spacing=0.001, cardioid=True), (1, 2, 3), "room"),
-    "cardioids 17 cm apart": (partial(room, spacing=0.17, cardioid=True), (1, 2, 3), "room"),
+    "crossed cardioids": (partial(room, spacing=0.001, aims=(135, 45)), (1, 2, 3), "room"),
+    "cardioids 17 cm apart": (partial(room, spacing=0.17, aims=(135, 45)), (1, 2, 3), "room"),
     "gains 12 dB apart": (partial(room, gains=(1, 0.25)), (1, 2, 3), "room"),
     "reversed polarity": (partial(room, gains=(1, -1)), (1, 2, 3), "room"),
     "one talker at -15 dB": (partial(room, last_db=-15), (2,), "room"),
-    "the same, in turns": (partial(room, last_db=-15, in_turn=True), (2, 3), "room"),
+    "the same, in turns": (partial(room, last_db=-15, in_turn=40), (2, 3), "room"),
     "RT60 0.7 s": (partial(room, rt60=0.7), (1, 2, 3), "room"),
     "RT60 1 s": (partial(room, rt60=1.0), (1, 2), "room"),
     "close microphones": (close, (1, 2, 2), "room"),
+    "close cardioids": (partial(close, aims=(180, 0)), (1, 2, 2), "room"),
+    "on a table": (on_a_table, (1, 2, 3), "room"),
     "fan, hum and DC": (with_machines, (0, 1, 2), "room"),
+    "five minutes": (partial(room, in_turn=300), (1, 2, 3), "room"),
     "walking": (partial(moving, jump=False), (1, 2), "room"),
     "shifting": (partial(moving, jump=True), (1, 2), "room"),
     "panned, one at -15 dB": (partial(panned, last_db=-15), (2, 3), "panned"),

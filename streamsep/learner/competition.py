@@ -47,8 +47,18 @@ MERGE = 1.5
 # Wins fade by the number of cues, not by the clock, so that silence teaches nothing.
 FADE_CUES, FADE = 32, 0.92
 LATELY_SECONDS = 0.8
+# The echoes of one who speaks into a microphone lie up to this many times as far from its channel as they must.
+FRINGE = 1.5
 # A steady drift is learnt in about this time, and is then followed without lag.
 SPEED_SECONDS = 1.5
+
+
+@kernel
+def microphone(pan: float, within: float) -> int:
+    """The channel that this pan is `within` degrees of, whatever its polarity, or NOWHERE."""
+    if abs(pan - 90) < within:
+        return 1
+    return 0 if abs(pan - 90) > 90 - within else NOWHERE
 
 
 @kernel
@@ -123,7 +133,9 @@ def compete(
         moved += turn
         winner["speed"] = winner["speed"] / (1 + pause / (10 * SPEED_SECONDS)) + turn * weight / SPEED_SECONDS
         winner["pan"], winner["pan_variance"] = moved - 180 * math.floor(moved / 180), variance * (1 - step)
-        variance = min(winner["delay_variance"] + delay_drift * pause, delay_width**2)
+        # A delay that hardly wins is no guide to where its talker went, and is better left alone.
+        drift = delay_drift * min(winner["wins"], 1.0) ** 2
+        variance = min(winner["delay_variance"] + drift * pause, delay_width**2)
         step = variance * closeness / (variance * closeness + cue["delay_variance"])
         winner["delay"] += step * (delay - winner["delay"])
         winner["delay_variance"] = variance * (1 - step)

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from streamsep.compiled import kernel
 from streamsep.cues.cue import Cues
-from streamsep.cues.room import Onsets, steer
+from streamsep.cues.room import ENOUGH_BINS, Onsets, steer
 from streamsep.cues.spectra import TOP_HZ, CrossSpectra
-from streamsep.learner.competition import CANDIDATE, NOWHERE, Directions, Outcomes
+from streamsep.learner.competition import CANDIDATE, FRINGE, NOWHERE, Directions, Outcomes, microphone
 from streamsep.learner.learner import PLACES, Learner
 
 # Fits are taken up to the first formants, up to the top of the vowels, and over all. Clatter fits only the last.
@@ -64,12 +64,30 @@ class Explanation:
             directions,
             self._edges,
             self._bin_hz,
+            self._learner.tuning.own_microphone,
             self._sums,
             self._patterns,
             self._explained,
         )
         if directions[best]["claim"] > self._learner.enough:
             self._learner.confirm(best)
+
+
+@kernel
+def _holder(pan: float, directions: Directions, own_microphone: float) -> int:
+    """If a cue of this pan is from one microphone: who speaks into that, or while nobody does, the likeliest to."""
+    side, holder, likeliest = microphone(pan, FRINGE * own_microphone), NOWHERE, 0.0
+    for k in range(len(directions) if side != NOWHERE else 0):
+        direction = directions[k]
+        near = microphone(direction["pan"], own_microphone) == side
+        if direction["talker"] != CANDIDATE:
+            if near:
+                return k
+            if microphone(direction["pan"], 2 * own_microphone) == side:
+                holder, likeliest = NOWHERE, 1e30
+        elif near and direction["claim"] + direction["wins"] > likeliest:
+            holder, likeliest = k, direction["claim"] + direction["wins"]
+    return holder
 
 
 @kernel
@@ -81,6 +99,7 @@ def _explain(
     directions: Directions,
     edges: NDArray[np.uint64],
     bin_hz: float,
+    own_microphone: float,
     sums: NDArray[np.float32],
     patterns: NDArray[np.float32],
     explained: NDArray[np.float64],
@@ -128,6 +147,17 @@ def _explain(
                     gain *= (10 / (max(frame["size"] - rival[WHOLE], 0.0) + 3)) ** 0.4
             direction["support"] += gain
             direction["claim"] = max(direction["claim"] + gain - TOLL, 0.0) if candidate else 0.0
+        k = _holder(cues[n]["pan"], directions, own_microphone)
+        if k != NOWHERE:
+            best_fit, holder, cue, outcome = measures[n]["size"], directions[k], cues[n], outcomes[n]
+            gain = measures[n]["voiced"] * best_fit / (best_fit + ENOUGH_BINS)
+            holder["support"] += gain
+            if holder["talker"] == CANDIDATE:
+                holder["claim"] += gain
+            elif outcome["talker"] != holder["talker"]:
+                # The cue is theirs whatever its delay, and tells only that they speak.
+                cue["weight"], cue["delay"], cue["delay_variance"] = gain, holder["delay"], 1
+                outcome["talker"], outcome["closeness"] = holder["talker"], 1
         explained[0] = CLARITY_FADE * explained[0] + best_fit
         explained[1] = CLARITY_FADE * explained[1] + measures[n]["size"]
 

@@ -9,6 +9,7 @@ from streamsep.cues.cue import Cues
 from streamsep.learner.competition import (
     CANDIDATE,
     DIRECTION,
+    FRINGE,
     LATELY_SECONDS,
     MERGE,
     NOWHERE,
@@ -17,6 +18,7 @@ from streamsep.learner.competition import (
     Directions,
     Outcomes,
     compete,
+    microphone,
 )
 from streamsep.options import MAX_TALKERS
 from streamsep.results import Source
@@ -33,8 +35,10 @@ PAUSED_SHARE, ABSENT_SHARE = 0.6, 0.1
 # Of a seat: how far apart two must be who speak at once.
 ELBOW_ROOM = 0.7
 LEAST_CONFIDENCE = 0.01
-# The first sounds of a newcomer may mislead. For this long, a better place within this many seats is theirs too.
-YOUNG_SECONDS, YOUNG_SEATS = 0.6, 2.0
+# While a newcomer is settling, a better place within this many seats is theirs too.
+SETTLING_SEATS = 2.0
+# One who has a microphone to themselves changes their delay only for one with this many times the wins.
+BETTER_DELAY = 2.0
 
 Position = tuple[float, float]
 """Pan in degrees and delay in milliseconds."""
@@ -58,6 +62,10 @@ class Tuning:
     delay_drift: float = 0.0
     aperture: float = math.inf
     """The greatest delay there can be."""
+    settling_seconds: float = 0.0
+    """For how long a newcomer's first sounds may have misled."""
+    own_microphone: float = 0.0
+    """Pans this near to one channel belong to one person, who speaks into it, whatever their delay."""
 
     def apart(self, one: Position, other: Position) -> float:
         """The distance in widths."""
@@ -132,12 +140,14 @@ class Learner:
     def confirm(self, place: int) -> None:
         """Decide who this candidate is: a talker who has shifted, a newcomer, or the fringe of one who speaks."""
         self.directions[place]["claim"] = 0.0
+        if self.tuning.own_microphone and self._shares_microphone(place):
+            return
         if self._places:
             talker = min(self._places, key=lambda talker: self._apart(place, self._places[talker]))
             nearest = self._places[talker]
             apart, paused = self._apart(place, nearest), self._lately(nearest, place) < PAUSED_SHARE
-            young = self.directions[place]["heard"] < self._admitted[talker] + YOUNG_SECONDS
-            if young and apart < YOUNG_SEATS * self.tuning.seat and not self._established(nearest):
+            young = self.directions[place]["heard"] < self._admitted[talker] + self.tuning.settling_seconds
+            if young and apart < SETTLING_SEATS * self.tuning.seat and not self._established(nearest):
                 self._hand_over(talker, place)
                 return
             if talker in self._left and self.tuning.apart(self._position(place), self._left[talker]) < MERGE:
@@ -148,9 +158,7 @@ class Learner:
             elif paused and apart < self._seat(nearest):
                 if self._established(nearest) and apart > ELBOW_ROOM * self.tuning.seat:
                     self._left[talker] = self._position(nearest)
-                self.directions[place]["support"] += self._support(nearest)
-                self._hand_over(talker, place)
-                self._free(nearest)
+                self._shift(talker, place)
                 return
             elif not paused and apart < ELBOW_ROOM * self.tuning.seat:
                 return
@@ -220,6 +228,27 @@ class Learner:
         if talker in self._places:
             self.directions[self._places[talker]]["talker"] = CANDIDATE
         self.directions[place]["talker"], self._places[talker] = talker, place
+
+    def _shift(self, talker: int, place: int) -> None:
+        old = self._places[talker]
+        self.directions[place]["support"] += self._support(old)
+        self._hand_over(talker, place)
+        self._free(old)
+
+    def _shares_microphone(self, place: int) -> bool:
+        """Whether a talker already speaks into the microphone that this candidate is at. The better delay is kept."""
+        within = self.tuning.own_microphone
+        side = microphone(self._position(place)[0], FRINGE * within)
+        for talker, held in self._places.items():
+            pan = self._position(held)[0]
+            if side == NOWHERE or microphone(pan, FRINGE * within) != side:
+                continue
+            if self.directions[place]["wins"] > BETTER_DELAY * self.directions[held]["wins"] + 0.5:
+                self._shift(talker, place)
+                return True
+            if microphone(pan, within) == side:
+                return True
+        return False
 
     def _free(self, place: int) -> None:
         direction = self.directions[place]

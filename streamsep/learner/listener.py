@@ -28,7 +28,7 @@ COINCIDENT_MS = 0.047
 # With fewer than this share of the loud points in phase, they are so by chance.
 LEAST_IN_PHASE = 0.01
 # With this share of them on one channel alone, each talker has a channel and there is no room.
-ALONE_SHARE = 0.3
+ALONE_SHARE, STILL_ALONE_SHARE = 0.5, 0.2
 # The verdict rests on this many loud points, which is several seconds of speech however long the pauses.
 VERDICT_POINTS = 30_000
 
@@ -37,6 +37,7 @@ def room_tuning(aperture_ms: float) -> Tuning:
     """A width is 4 degrees of bearing, whatever the spacing, but no finer than a frame can measure.
 
     Echo and the shadow of a head spread the level ratio so widely that it tells little but the polarity.
+    It decides only when microphones over 45 cm apart differ by 13 dB: then the other may hear nothing but echo.
     """
     width = max(0.07 * aperture_ms, 0.007)
     return Tuning(
@@ -48,6 +49,8 @@ def room_tuning(aperture_ms: float) -> Tuning:
         delay_width=width,
         delay_drift=0.5 * width**2,
         aperture=aperture_ms,
+        settling_seconds=0.6,
+        own_microphone=12.5 if aperture_ms > 1.3 else 0.0,
     )
 
 
@@ -61,7 +64,7 @@ class Listener:
         *,
         wanted: int | None,
         most: int | None,
-        report: Callable[[Axis, Cues, Outcomes], None] | None = None,
+        report: Callable[[Axis, Cues, Outcomes], None] = lambda *_: None,
     ) -> None:
         self._spectra = CrossSpectra(rate, step_seconds)
         self._panned, self._room = PannedCues(self._spectra), RoomCues(self._spectra)
@@ -89,25 +92,21 @@ class Listener:
         time, products = self._spectra.take()
         cues, agreement = self._panned.extract(time, products)
         share = self._weigh(agreement)
+        by_pan, by_delay = self.learners["pan_degrees"], self.learners["delay_ms"]
         # Each kind rests while the other is beyond doubt.
         if share > 0.8 * COINCIDENT_SHARE:
-            self.learners["pan_degrees"].tuning = PANNED if self.verdict[0] == "panned" else COINCIDENT
-            self._learn("pan_degrees", cues)
+            by_pan.tuning = PANNED if self.verdict[0] == "panned" else COINCIDENT
+            self._report("pan_degrees", cues, by_pan.learn(cues))
         if share < 1.04 * PANNED_SHARE or self.verdict[0] == "room":
             onsets = self._room.extract(time, products)
             if time > self._aperture_time + APERTURE_SECONDS:
                 self._aperture_time = time
-                learner = self.learners["delay_ms"]
-                delays = (abs(source.delay_ms) for source in learner.sources if source.confidence)
-                learner.tuning = room_tuning(max([self._room.aperture_ms(), *delays]))
+                delays = (abs(source.delay_ms) for source in by_delay.sources if source.confidence)
+                by_delay.tuning = room_tuning(max([self._room.aperture_ms(), *delays]))
             if len(onsets.cues):
-                self.explanation.judge(onsets, self._learn("delay_ms", onsets.cues))
-
-    def _learn(self, axis: Axis, cues: Cues) -> Outcomes:
-        outcomes = self.learners[axis].learn(cues)
-        if self._report:
-            self._report(axis, cues, outcomes)
-        return outcomes
+                outcomes = by_delay.learn(onsets.cues)
+                self.explanation.judge(onsets, outcomes)
+                self._report("delay_ms", onsets.cues, outcomes)
 
     def _weigh(self, latest: Agreement) -> float:
         """Bring the verdict up to date, and return the share of coherent points that are in phase."""
@@ -115,7 +114,7 @@ class Listener:
         self._agreement = Agreement(*(keep * old + new for old, new in zip(self._agreement, latest, strict=True)))
         loud, coherent, in_phase, alone = self._agreement
         share = in_phase / coherent if in_phase > LEAST_IN_PHASE * loud else 0.0
-        if alone > ALONE_SHARE * loud:
+        if alone > (STILL_ALONE_SHARE if self.verdict[0] == "panned" else ALONE_SHARE) * loud:
             share = 1.0
         mixing, axis = self.verdict
         # A verdict stands until the share is on the other side by more than chance.

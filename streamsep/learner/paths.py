@@ -60,7 +60,8 @@ class Paths:
         self._recent = []
         values = cues["pan" if self._axis == "pan_degrees" else "delay"]
         self._counts += np.histogram(values, _EDGES[self._axis], weights=cues["weight"])[0]
-        outcomes = np.where(outcomes["talker"] == CANDIDATE, self._learner.recall(cues), outcomes)
+        recalled = self._learner.recall(cues)
+        outcomes = np.where(recalled["talker"] == CANDIDATE, outcomes, recalled)
         won = outcomes["talker"] != CANDIDATE
         cues, talkers, closeness = cues[won], outcomes["talker"][won], outcomes["closeness"][won].astype(np.float64)
         steps = (cues["time"] / STEP_SECONDS).astype(np.int64)
@@ -107,16 +108,18 @@ class Paths:
 
 def _path(precision: Series, when: Series, where: Series, width: float, times: Series) -> tuple[float, Series]:
     """The usual value and the value at `times`, from each step's sums of precision, and of it times time and value."""
-    usual = float(where.sum() / precision.sum())
     heard = precision > 0
-    strays = np.abs(where[heard] / precision[heard] - usual) > MOVED_WIDTHS * width + 3 / np.sqrt(precision[heard])
+    values, weights = where[heard] / precision[heard], precision[heard]
+    middle = np.quantile(values, 0.5, weights=np.sqrt(weights), method="inverted_cdf")
+    strays = np.abs(values - middle) > MOVED_WIDTHS * width + 3 / np.sqrt(weights)
+    usual = float(np.average(values[~strays], weights=weights[~strays]))
     if strays.sum() < MOVED_STEPS:
         return usual, np.full(len(times), usual)
     # Smoothing times along with values leaves a steady drift exact. A step that is sure needs no neighbours.
     sure = (10 / width) ** 2
     capped = 1 / (1 + precision / sure)
     precision, when, where = (np.convolve(sums * capped, [0.3, 1, 0.3], "same") for sums in (precision, when, where))
-    known = heard & (precision >= min((2 / width) ** 2, np.median(precision[heard])))
+    known = heard & (precision >= min((2 / width) ** 2, np.median(weights)))
     when, where = np.maximum.accumulate(when[known] / precision[known]), where[known] / precision[known]
     path = np.interp(times, when, where)
     for end, inner, outside in (
