@@ -4,7 +4,7 @@ It says how much of the estimate to keep and how uncertain the remainder is. The
 out what was not kept, so the result still agrees with both microphones. training/ defines the network.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,7 +16,7 @@ from streamsep.spatial.hermitian import adjugate, determinant, power
 
 WINDOW_SECONDS = 0.064
 # The network hears up to 8 kHz, in patches of bins; higher bins keep the estimate that they came with.
-MOST_BINS, PATCH_BINS = 512, 8
+MOST_BINS, PATCH_BINS = 512, 16
 FEATURES = 10
 
 
@@ -59,7 +59,7 @@ def describe(estimate: Estimate) -> tuple[np.ndarray, np.ndarray]:
     planes = np.empty((FEATURES, frames, talkers, bins), np.float32)
     planes[0] = own / total
     planes[1] = rival / total
-    planes[2] = total / usual
+    planes[2] = total / usual[..., None, :]
     planes[3] = noise[:, None] / total
     planes[4] = fit / 30
     planes[5] = (fit.sum(axis=1, keepdims=True) - fit + 1) / 30
@@ -68,7 +68,7 @@ def describe(estimate: Estimate) -> tuple[np.ndarray, np.ndarray]:
     np.log(np.abs(planes[:8]) + np.float32(1e-4), out=planes[:8])
     planes[:8] *= np.float32(0.3)
     planes[8] = (total - own - rival) / (np.sqrt(own * rival) * 2 + np.float32(1e-3) * total)
-    planes[9] = own / (own + rival + faint) * 2 - 1
+    planes[9] = own / (own + rival + faint[..., None, :]) * 2 - 1
 
     variances = np.empty((frames, talkers + 1, bins), np.float32)
     variances[:, :-1] = own + np.float32(0.01) * total
@@ -84,7 +84,7 @@ def cropped(estimate: Estimate, bins: int) -> Estimate:
     return Estimate(*(np.ascontiguousarray(values[..., :bins]) for values in vars(estimate).values()))
 
 
-def reconsidered(estimate: Estimate, judge: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]) -> Spectra:
+def reconsidered(estimate: Estimate, judge: Callable[[np.ndarray], Sequence[np.ndarray]]) -> Spectra:
     """The images after `judge` has given each talker's kept share and each class's variance factor."""
     bins = heard_bins(estimate.mixture.shape[-1])
     low = cropped(estimate, bins)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from streamsep.frames import Spectra
-from streamsep.inference.prior import Estimate, reconsidered
+from streamsep.inference.prior import PATCH_BINS, Estimate, reconsidered
 from streamsep.inference.wiener import in_steps
 
 # A passage is judged a few seconds at a time, so that the network's memory stays small, with context each side.
@@ -50,10 +50,16 @@ class CausalPrior:
     def __init__(self) -> None:
         self._session = _session("causal")
         self._state: dict[str, np.ndarray] = {}
-        self._shape: tuple[int, ...] = ()
 
     def __call__(self, estimate: Estimate) -> Spectra:
         return reconsidered(estimate, self._judge)
 
-    def _judge(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        raise NotImplementedError
+    def _judge(self, features: np.ndarray) -> list[np.ndarray]:
+        _, talkers, _, bins = features.shape
+        if not self._state or self._state["past"].shape[1] != talkers:
+            sizes = {"talkers": talkers, "bins": bins, "patches": bins // PATCH_BINS}
+            for needed in self._session.get_inputs()[1:]:
+                self._state[needed.name] = np.zeros([sizes.get(size, size) for size in needed.shape], np.float32)
+        keep, factors, *state = self._session.run(None, {"features": features, **self._state})
+        self._state = dict(zip(self._state, state, strict=True))
+        return [keep, factors]

@@ -26,7 +26,9 @@ CLUSTER_SECONDS, CLUSTER_ROUNDS, ALIGNED_ROUNDS = 0.128, 14, (3, 7)
 PAIR_SECONDS, CROWD_SECONDS, ROOM_ROUNDS = 0.384, 0.224, 12
 OVERLAP = 3
 # The prior's verdict is fed back into the covariances, in few rounds so that it is not forgotten.
-PRIOR_PASSES, FEEDBACK_ROUNDS = 2, 3
+FEEDBACK_ROUNDS = 3
+# Each pass of the prior: how far its frames are shifted, in hops, and the top of its band in hertz.
+PASSES = ((0.0, 4000), (0.5, 4000), (0.0, 8000))
 # Above 8 kHz speech is mostly hiss and echo dies quickly, so a short window and few rounds are enough.
 TREBLE_SECONDS, TREBLE_ROUNDS = 0.064, 4
 
@@ -81,10 +83,10 @@ def _speech_band(sound: Audio, rate: int, places: Places, prior: speech.Prior | 
     else:
         images = _refitted(sound, rate, _clustered(sound, rate, places), ROOM_ROUNDS)
     if prior is not None:
-        for number in range(PRIOR_PASSES):
+        for number, (shift, top_hz) in enumerate(PASSES):
             if number and not places.panned:
                 images = _refitted(sound, rate, images, FEEDBACK_ROUNDS)
-            images = _judged(sound, rate, images, places, prior)
+            images = _judged(sound, rate, images, places, prior, shift, top_hz)
     return images
 
 
@@ -130,16 +132,26 @@ def _refitted(sound: Audio, rate: int, images: Audio, rounds: int) -> Audio:
     return framing.synthesise(filtered(mixture, covariances, variances), sound.shape[1])
 
 
-def _judged(sound: Audio, rate: int, images: Audio, places: Places, prior: speech.Prior) -> Audio:
-    framing = Framing.symmetric(rate, speech.WINDOW_SECONDS, 2)
-    mixture, spectra = framing.analyse(sound), _analysed(framing, images)
+def shifted(sound: Audio, framing: Framing, hops: float) -> Audio:
+    return np.pad(sound, [(0, 0)] * (sound.ndim - 1) + [(round(hops * framing.hop), 0)])
+
+
+def _judged(
+    sound: Audio, rate: int, images: Audio, places: Places, prior: speech.Prior, shift: float, top_hz: float
+) -> Audio:
+    framing, samples = Framing.symmetric(rate, speech.WINDOW_SECONDS, 2), sound.shape[1]
+    sound, bins = shifted(sound, framing, shift), min(framing.bins, round(top_hz / framing.bin_hz))
+    mixture = np.ascontiguousarray(framing.analyse(sound)[..., :bins])
+    spectra = _analysed(framing, shifted(images, framing, shift))
+    low = np.ascontiguousarray(spectra[..., :bins])
     if places.panned:
-        covariances, noise_power = places.panned_covariances(framing.bins), np.zeros(framing.bins, np.float32)
+        covariances, noise_power = places.panned_covariances(bins), np.zeros(bins, np.float32)
     else:
         noise, noise_power = spatial.steady_noise(mixture)
-        covariances = np.concatenate([spatial.of_images(spectra), noise])
+        covariances = np.concatenate([spatial.of_images(low), noise])
     usual = smoothed(power(mixture).mean(axis=0), 31)
-    return framing.synthesise(prior(speech.Estimate(mixture, spectra, covariances, noise_power, usual)), sound.shape[1])
+    spectra[..., :bins] = prior(speech.Estimate(mixture, low, covariances, noise_power, usual))
+    return np.ascontiguousarray(framing.synthesise(spectra, sound.shape[1])[..., -samples:])
 
 
 def _treble(sound: Audio, rate: int, low_images: Audio) -> Audio:

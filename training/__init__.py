@@ -1,0 +1,1 @@
+"""Rebuilds the weights of the speech prior from a folder of speech."""

@@ -1,0 +1,130 @@
+"""Random training scenes: varied voices, panned or in a room, with noise."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import scipy.fft
+import soundfile
+import soxr
+
+from streamsep.spatial.places import Places
+from training.rooms import RATE, Room, log_uniform, ripple
+
+SAMPLES = 10 * RATE
+# Sounds are filtered in one transform, long enough for the echo not to wrap round.
+SIZE = 180_000
+HERTZ = scipy.fft.rfftfreq(SIZE, 1 / RATE)
+PANNED_SHARE, MUSIC_SHARE, CONVERSATION_SHARE, NARROW_SHARE, NOISY_SHARE = 0.3, 0.04, 0.25, 0.1, 0.3
+
+
+@dataclass(frozen=True)
+class Scene:
+    sound: np.ndarray  # (2, samples)
+    images: np.ndarray  # (talkers, 2, samples)
+    places: Places
+
+
+def read_speech(folder: Path) -> list[np.ndarray]:
+    clips = []
+    for path in sorted(path for path in folder.rglob("*") if path.suffix.lower() in (".flac", ".wav")):
+        clip, rate = soundfile.read(path, dtype="float32", always_2d=True)
+        clips.append(soxr.resample(clip[:, 0], rate, RATE))
+    return clips
+
+
+def random_scene(rng: np.random.Generator, speech: list[np.ndarray]) -> Scene:
+    panned = rng.random() < PANNED_SHARE
+    talkers = int(rng.choice([3, 3, 4, 4, 5] if panned else [2, 2, 2, 3, 3, 3, 4]))
+    dry = np.stack([_voice(rng, speech[clip]) for clip in rng.choice(len(speech), talkers, replace=False)])
+    if rng.random() < MUSIC_SHARE:
+        dry = np.stack([_tune(rng) if rng.random() < 0.8 else voice for voice in dry])
+    spectra = scipy.fft.rfft(dry, SIZE) * np.stack([ripple(rng, HERTZ, 3.5) for _ in dry]).astype(np.float32)
+    spectra /= np.sqrt(np.mean(np.abs(spectra) ** 2, axis=1, keepdims=True) / SAMPLES)
+    if rng.random() < CONVERSATION_SHARE:
+        spectra = scipy.fft.rfft(scipy.fft.irfft(spectra)[:, :SAMPLES] * [_turns(rng) for _ in dry], SIZE)
+    spectra *= 10 ** (rng.uniform(-1, 1, (talkers, 1)) * rng.choice([3, 3, 4, 8]) / 20)
+
+    room = Room.random(rng)
+    responses, places = _panned(rng, talkers) if panned else _in_room(rng, talkers, room)
+    images = spectra[:, None] * responses
+    level = np.sqrt(np.mean(np.abs(images.sum(axis=0)) ** 2))
+    noisy = rng.random() < (NOISY_SHARE / 3 if panned else NOISY_SHARE)
+    noise = _noise(rng, room) if noisy else scipy.fft.rfft(rng.standard_normal((2, SIZE), np.float32))
+    noise_db = rng.uniform(-28, -10) if noisy else rng.uniform(-70, -45) if panned else rng.uniform(-60, -32)
+    noise *= level * 10 ** (noise_db / 20) / np.sqrt(np.mean(np.abs(noise) ** 2))
+    parts = np.concatenate([images, noise[None]]).astype(np.complex64)
+    if rng.random() < NARROW_SHARE:
+        parts *= (rng.choice([0, 300]) < HERTZ) * (rng.choice([3400, 3900, 5500]) > HERTZ) + np.float32(1e-4)
+    parts = scipy.fft.irfft(parts)[..., :SAMPLES]
+    parts /= parts.sum(axis=0).std()
+    return Scene(parts.sum(axis=0), np.ascontiguousarray(parts[:-1]), places)
+
+
+def _spaced(rng: np.random.Generator, count: int, span: float, apart: float) -> np.ndarray:
+    return np.sort(rng.uniform(0, span - apart * (count - 1), count)) + apart * np.arange(count)
+
+
+def _panned(rng: np.random.Generator, talkers: int) -> tuple[np.ndarray, Places]:
+    degrees = _spaced(rng, talkers, 90, 10) if rng.random() < 0.5 else _spaced(rng, talkers, 165, 15)
+    gains = np.stack([np.cos(np.radians(degrees)), np.sin(np.radians(degrees))], axis=1)
+    heard = degrees + rng.normal(0, log_uniform(rng, 0.02, 0.7), talkers)
+    return gains[..., None], Places(True, heard[None], np.zeros((1, talkers)))
+
+
+def _in_room(rng: np.random.Generator, talkers: int, room: Room) -> tuple[np.ndarray, Places]:
+    sides, near_db = np.cos(np.radians(10 + _spaced(rng, talkers, 160, 24))), 0.0
+    direct_db = rng.uniform(-3, 5) - 10 * np.log10(room.rt60 / 0.3)
+    if talkers == 2 and room.spacing > 0.4 and rng.random() < 0.7:
+        sides, near_db, direct_db = np.array([0.95, -0.95]), rng.uniform(6, 16), direct_db + rng.uniform(4, 10)
+    taps = np.stack([room.response(rng, side, direct_db + rng.uniform(-2.5, 2.5), near_db) for side in sides])
+    pans = np.degrees(np.arctan(10 ** ((near_db + 0.6 * room.shadow_db) * sides / 20)))
+    delays = np.array([room.delay_ms(side + rng.normal(0, 0.02)) for side in sides])
+    return scipy.fft.rfft(taps.astype(np.float32), SIZE), Places(False, pans[None], delays[None])
+
+
+def _voice(rng: np.random.Generator, clip: np.ndarray) -> np.ndarray:
+    clip = soxr.resample(clip, RATE * log_uniform(rng, 0.82, 1.22), RATE, "MQ")
+    return np.resize(np.roll(clip, rng.integers(len(clip))), SAMPLES)
+
+
+def _turns(rng: np.random.Generator) -> np.ndarray:
+    """A gain that is on for one or two turns."""
+    times, gain = np.arange(SAMPLES) / RATE, np.zeros(SAMPLES)
+    for start in rng.uniform(-1, 8, rng.integers(1, 3)):
+        gain += np.clip(np.minimum(times - start, start + rng.uniform(2.5, 5) - times) / 0.03, 0, 1)
+    return np.minimum(gain, 1).astype(np.float32)
+
+
+def _ringing(hertz: np.ndarray, gains: np.ndarray, seconds: float, decay: float) -> np.ndarray:
+    times = np.arange(round(seconds * RATE), dtype=np.float32) / RATE
+    partials = np.sin((2 * np.pi * hertz[hertz < RATE / 2, None]).astype(np.float32) * times)
+    return gains[hertz < RATE / 2] @ partials * np.exp(-times / decay) * np.clip((seconds - times) / 0.02, 0, 1)
+
+
+def _tune(rng: np.random.Generator) -> np.ndarray:
+    """Notes of a synthetic instrument, so that the prior does no harm to music."""
+    tune, harmonics = np.zeros(SAMPLES + 2 * RATE, np.float32), np.arange(1, 17)
+    lowest, beat, decay = log_uniform(rng, 50, 400), rng.uniform(0.12, 0.6), log_uniform(rng, 0.1, 3)
+    timbre = rng.uniform(0.2, 1, len(harmonics)) / harmonics ** rng.uniform(0.5, 2)
+    for start in np.arange(0, SAMPLES, beat * RATE).astype(int):
+        note = _ringing(lowest * 2 ** (rng.integers(18) / 12) * harmonics, timbre, beat * rng.integers(1, 4), decay)
+        tune[start : start + len(note)] += note
+    return tune[:SAMPLES] + 0.01 * rng.standard_normal(SAMPLES, np.float32)
+
+
+def _noise(rng: np.random.Generator, room: Room) -> np.ndarray:
+    """Coloured noise from all around that may swell and rattle, and the odd clink."""
+    knots = rng.choice([2, 10, 100, 400])
+    swell = np.interp(np.arange(SIZE), np.linspace(0, SIZE, knots), np.exp(rng.normal(0, rng.uniform(0, 0.6), knots)))
+    noise = room.diffuse(rng, swell) * ripple(rng, HERTZ, 5) * (1 + HERTZ / 300) ** rng.uniform(-1.2, 0.4)
+    noise /= np.sqrt(np.mean(np.abs(noise) ** 2))
+    for _ in range(rng.integers(3)):
+        clinks = np.zeros(SIZE, np.float32)
+        for start in rng.integers(SAMPLES, size=rng.integers(3, 20)):
+            clink = _ringing(rng.uniform(300, 8000, 8), rng.uniform(0, 1, 8), 0.3, log_uniform(rng, 0.002, 0.1))
+            clinks[start : start + len(clink)] += clink * rng.lognormal()
+        taps = room.response(rng, rng.uniform(-1, 1), rng.uniform(-8, 0), 0)
+        heard = scipy.fft.rfft(clinks) * scipy.fft.rfft(taps, SIZE)
+        noise += heard * rng.uniform(0.1, 0.7) / np.sqrt(np.mean(np.abs(heard) ** 2))
+    return noise
