@@ -1,5 +1,6 @@
 """A fault gets a line that names it, a non-zero exit, and nothing half-written."""
 
+import itertools
 import json
 import resource
 import shutil
@@ -11,6 +12,8 @@ import numpy as np
 import pytest
 import soundfile
 
+from streamsep.files.views import View
+from streamsep.files.watch import watched
 from tests import scenes
 
 RATE = scenes.RATE
@@ -69,6 +72,7 @@ def test_files_that_are_not_sound(cli, content, message, name):
         (["missing.wav"], "No such file"),
         ([""], "No such file"),
         (["x" * 5000], "too long"),
+        (["/dev/zero"], "is a device"),
         (["empty"], "no audio file in empty"),
         (["talk.wav", "--sources", "9"], "from 1 to 8"),
         (["talk.wav", "--streaming", "--latency", "1"], "latency"),
@@ -89,6 +93,17 @@ def test_unusable_arguments(cli, arguments, message):
     soundfile.write("talk.wav", SOUND, RATE)
     Path("empty").mkdir()
     assert_refused(cli("separate", *arguments), message)
+
+
+def test_a_streamed_file_is_refused_before_anything_is_sent(cli):
+    soundfile.write("bad.wav", np.c_[LEFT, LEFT], RATE)
+    assert_refused(cli("separate", "bad.wav", "--streaming", "--sources", "2", "-o", "-"), "same signal")
+
+
+def test_a_dead_channel_in_an_endless_pipe_is_named_once(caplog):
+    blocks = watched(View(RATE, 2, None, lambda: itertools.repeat(SOUND * np.float32([1, 0])))).blocks()
+    assert len(list(itertools.islice(blocks, 4))) == 4
+    assert len(caplog.messages) == 1 and "right channel is dead" in caplog.messages[0]
 
 
 def test_a_full_disk_is_refused_before_the_work(cli, monkeypatch):

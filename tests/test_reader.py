@@ -140,6 +140,13 @@ def test_tags_after_the_samples_are_not_sound_in_a_pipe(tmp_path):
     assert np.array_equal(read(PipeReader(Pipe(io.BytesIO(data)), name="stdin")), SOUND)
 
 
+@pytest.mark.parametrize(("level", "warns"), [(0.0, False), (0.99, True)])
+def test_heavy_compression_is_named(tmp_path, level, warns):
+    soundfile.write(path := tmp_path / "talk.mp3", SOUND, RATE, compression_level=level, bitrate_mode="CONSTANT")
+    read(reader := FileReader(path))
+    assert ["kbit/s" in warning for warning in reader.warnings] == [True] * warns
+
+
 def test_joined_mp3_files_may_change_their_rate(tmp_path):
     parts = [encode(tmp_path / f"{rate}.mp3", "libmp3lame", rate=rate).read_bytes() for rate in (48_000, 32_000)]
     (joined := tmp_path / "joined.mp3").write_bytes(b"".join(parts))

@@ -16,6 +16,7 @@ from streamsep.files.channels import check_channels, obvious_channels
 from streamsep.files.folder import DRAFT_PREFIX
 from streamsep.files.reader import FileReader, Pipe, PipeReader, RawFormat
 from streamsep.files.views import Spooled, picked, stacked
+from streamsep.files.watch import check_ahead, watched
 from streamsep.options import Options, check_rate
 from streamsep.results import Progress, Recording
 
@@ -84,6 +85,10 @@ def open_input(source: Input, options: Options, scratch: Path | None, progress: 
         if is_costly and not options.streaming:
             recording = Spooled(recording, scratch)
             cleanup.callback(recording.close)
+        if isinstance(opened.readers[0], PipeReader):
+            recording = watched(recording)
+        elif options.streaming:
+            check_ahead(recording)
         opened.recording = recording
         yield opened
 
@@ -177,6 +182,8 @@ def _is_pipe(path: str) -> bool:
 
 def _opened(path: str) -> BufferedIOBase:
     try:
+        if path != STDIN and Path(path).is_char_device():
+            raise InputError(f"{path} is a device, not a recording. For a microphone, use streamsep live.")
         return open(sys.stdin.fileno(), "rb", closefd=False) if path == STDIN else open(path, "rb")
     except OSError as error:
         raise InputError(f"Cannot read {_name(path)}: {error.strerror}.") from error

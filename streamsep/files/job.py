@@ -29,7 +29,7 @@ from streamsep.options import Options
 from streamsep.results import Piece, Progress, Summary
 
 Format = Literal["wav", "flac"]
-_PAIRING_SHARE = 0.1  # of a pair's progress bar
+_PAIRING_COST, _DRAWING_COST = 0.12, 0.2  # against separating, for the progress bar
 
 
 @dataclass(frozen=True)
@@ -71,11 +71,11 @@ def separate_file(
         if report := _earlier_result(folder, source, origin, force):
             if plot and not (folder / PLOT_NAME).exists():
                 with draft_beside(folder / PLOT_NAME) as draft, open_input(source, options, draft, _ignore) as opened:
-                    _draw(draft / PLOT_NAME, folder, opened, report)
+                    _draw(draft / PLOT_NAME, folder, opened, report, progress)
                     (draft / PLOT_NAME).replace(folder / PLOT_NAME)
             return Outcome(folder, report, skipped=True)
 
-        pairing, separating = _stages(source, progress)
+        pairing, separating, drawing = _stages(source, plot, progress)
         with draft_beside(folder) as draft:
             with open_input(source, options, draft, pairing) as opened:
                 recording = opened.recording
@@ -88,7 +88,7 @@ def separate_file(
                 report = write_report(draft, summary, tracks.files, {**extra, "made_from": origin})
                 write_labels(draft, report, folder.name)
                 if plot:
-                    _draw(draft / PLOT_NAME, draft, opened, report)
+                    _draw(draft / PLOT_NAME, draft, opened, report, drawing)
             _earlier_result(folder, source, None, force)  # another run may have finished meanwhile
             publish(draft, folder)
     return Outcome(folder, report)
@@ -106,7 +106,7 @@ def separate_to_pipe(source: Input, options: Options, *, raw: bool, threads: int
 
 def inspect_file(source: Input, options: Options, *, plot: Path | None, threads: int, progress: Progress) -> Report:
     """Find who speaks, from where and when, and keep no audio."""
-    pairing, separating = _stages(source, progress)
+    pairing, separating, drawing = _stages(source, plot is not None, progress)
     with explaining_writes(Path(gettempdir())), open_input(source, options, None, pairing) as opened:
         if plot is None:
             summary, extra = _separate(source, opened, options, _ignore, separating, threads)
@@ -116,10 +116,10 @@ def inspect_file(source: Input, options: Options, *, plot: Path | None, threads:
         from streamsep.tools.spectrogram import TrackSpectrograms
 
         with explaining_writes(plot), draft_beside(plot) as draft:
-            spectrograms = TrackSpectrograms(opened.recording.rate)
+            spectrograms = TrackSpectrograms(opened.recording)
             summary, extra = _separate(source, opened, options, spectrograms.write, separating, threads)
             report = build_report(summary, extra=extra)
-            draw(draft / plot.name, opened, report, spectrograms.tracks)
+            draw(draft / plot.name, opened, report, spectrograms.tracks, drawing)
             (draft / plot.name).replace(plot)
     return report
 
@@ -161,7 +161,7 @@ def _earlier_result(folder: Path, source: Input, origin: dict[str, Any] | None, 
         return None
     report = read_report(folder)
     if report is None:
-        held = f"{earlier[0].name}"
+        held = earlier[0].name
     elif origin is None or not origin["sha256"] or report.get("made_from", {}).get("sha256") != origin["sha256"]:
         held = "the result of another input"
     elif report["made_from"] != origin:
@@ -173,10 +173,15 @@ def _earlier_result(folder: Path, source: Input, origin: dict[str, Any] | None, 
     raise StreamsepError(f"{folder} already holds {held}. Replace it with --force, or choose another folder with -o.")
 
 
-def _stages(source: Input, progress: Progress) -> tuple[Progress, Progress]:
-    """The progress of lining up a pair, and that of separating."""
-    first = _PAIRING_SHARE if len(source.paths) == 2 else 0.0
-    return lambda share: progress(first * share), lambda share: progress(first + (1 - first) * share)
+def _stages(source: Input, plot: bool, progress: Progress) -> list[Progress]:
+    """The progress of lining up a pair, of separating, and of drawing."""
+    costs = np.array([_PAIRING_COST * (len(source.paths) == 2), 1.0, _DRAWING_COST * plot])
+    widths = costs / costs.sum()
+
+    def stage(start: float, width: float) -> Progress:
+        return lambda share: progress(start + width * share)
+
+    return [stage(float(end - width), float(width)) for end, width in zip(widths.cumsum(), widths, strict=True)]
 
 
 def _noting_clipping(write: Callable[[Piece], None], notes: list[str]) -> Callable[[Piece], None]:
@@ -190,16 +195,12 @@ def _noting_clipping(write: Callable[[Piece], None], notes: list[str]) -> Callab
     return noting
 
 
-def _draw(picture: Path, folder: Path, opened: OpenInput, report: Report) -> None:
+def _draw(picture: Path, folder: Path, opened: OpenInput, report: Report, progress: Progress) -> None:
     from streamsep.tools.plot import draw
     from streamsep.tools.spectrogram import spectrogram_of
 
-    draw(
-        picture,
-        opened,
-        report,
-        [spectrogram_of(FileReader(folder / talker["file"])) for talker in report["sources"]],
-    )
+    tracks = [spectrogram_of(FileReader(folder / talker["file"])) for talker in report["sources"]]
+    draw(picture, opened, report, tracks, progress)
 
 
 def _ignore(_: object) -> None:

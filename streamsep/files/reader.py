@@ -21,6 +21,7 @@ RAW_FORMATS = ("s16le", "s24le", "s32le", "f32le", "f64le", "s16be", "s24be", "s
 _BLOCK_SAMPLES = 1 << 16
 _FILE_PACKET_BYTES = 1 << 18  # few trips through Python
 _PIPE_PACKET_BYTES = 1024  # little waiting
+_LEAST_BITS_A_CHANNEL = 36_000  # a second; under this, codecs save space by merging the channels
 # Containers that state their length, with how far short of it a whole file may fall, in seconds.
 # Matroska states only its longest track's.
 _STATED_LENGTH_SLACK = {"wav": 0.01, "aiff": 0.01, "flac": 0.01, "mov": 0.25, "mp3": 0.25, "matroska": 1.0}
@@ -107,6 +108,12 @@ class _Reader:
             self.warnings.append(
                 f"{self.name} is damaged: {lost:.2f} s of sound is missing, first at {damage.holes[0][0]:.1f} s. "
                 "Silence stands in for it."
+            )
+        bits, channels = stream.codec_context.bit_rate or container.bit_rate, stream.layout.nb_channels
+        if channels > 1 and not stream.codec_context.codec.lossless and 0 < bits < channels * _LEAST_BITS_A_CHANNEL:
+            self.warnings.append(
+                f"{self.name} is compressed to {bits / 1000:.0f} kbit/s, which blurs the differences between the "
+                "microphones. Use the original, or a copy at 128 kbit/s or more."
             )
         if self._is_truncated(container, stream, length / rate, damage):
             self.warnings.append(

@@ -4,6 +4,7 @@ import threading
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import librosa.display
 import numpy as np
@@ -16,22 +17,28 @@ from streamsep.files.inputs import OpenInput
 from streamsep.files.report import Report, headcount
 from streamsep.files.views import excerpt
 from streamsep.learner.survey import Histogram, survey
+from streamsep.results import Progress
 from streamsep.tools.spectrogram import Spectrogram, spectrogram_of
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#8C7A00", "#444444")
-_STYLE = {"font.size": 9, "text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
+_STYLE: dict[Any, Any] = {
+    "font.size": 9,
+    "text.parse_math": False,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+}
 _BLANK = {"facecolor": "white", "linewidth": 0, "pad": 0.5}
 _RANGE_DB = 60
 _WIDTH, _DIRECTIONS_HEIGHT, _TURN_HEIGHT, _SPECTROGRAM_HEIGHT = 10.0, 2.3, 0.22, 1.15  # inches
 _drawing = threading.Lock()  # matplotlib's settings and fonts are shared by all threads
 
 
-def draw(path: Path, opened: OpenInput, report: Report, tracks: Sequence[Spectrogram]) -> None:
+def draw(path: Path, opened: OpenInput, report: Report, tracks: Sequence[Spectrogram], progress: Progress) -> None:
     """`tracks` are in the order of the report's sources. The suffix of `path` chooses the format."""
     recording, overlap = opened.recording, opened.overlap
     heard = excerpt(recording, overlap.start, overlap.stop) if overlap else recording
-    histogram = None if report["method"] == "icalae" else survey(heard).histogram
+    histogram = None if report["method"] == "icalae" else survey(heard, progress=progress).histogram
     spectrograms = [spectrogram_of(recording), *tracks]
     rows = [_TURN_HEIGHT * (len(tracks) + 1), *[_SPECTROGRAM_HEIGHT] * len(spectrograms)]
     heights = [_DIRECTIONS_HEIGHT] * (histogram is not None) + [sum(rows) + 0.8]
@@ -121,6 +128,6 @@ def _over_time(part: SubFigure, rows: list[float], spectrograms: list[Spectrogra
 
 def _time_axis(axes: Axes, seconds: float) -> None:
     unit, name = (1, "seconds") if seconds < 300 else (60, "minutes")
-    axes.set_xticks(unit * MaxNLocator(12, steps=[1, 2, 5, 10]).tick_values(0, seconds / unit))
+    axes.set_xticks(np.multiply(unit, MaxNLocator(12, steps=[1, 2, 5, 10]).tick_values(0, seconds / unit)))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda time, _: f"{time / unit:g}"))
     axes.set(xlim=(0, seconds), xlabel=f"time, in {name}")

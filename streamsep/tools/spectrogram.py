@@ -7,7 +7,8 @@ from streamsep.files.views import chunks
 from streamsep.frames import Framing
 from streamsep.results import Audio, Piece, Recording
 
-_WINDOW_SECONDS, _OVERLAP = 0.032, 4
+_WINDOW_SECONDS = 0.032
+_FINE_SECONDS = 60  # a longer recording's columns are so wide that its frames need not overlap
 _BANDS, _TOP_HZ = 96, 16_000
 _MOST_COLUMNS = 3000  # beyond this, neighbours are pooled in pairs
 _BATCH_SECONDS = 4.0
@@ -16,8 +17,8 @@ _BATCH_SECONDS = 4.0
 class Spectrogram:
     """Fed mono samples in blocks of any size."""
 
-    def __init__(self, rate: int) -> None:
-        self._framing = Framing.symmetric(rate, _WINDOW_SECONDS, _OVERLAP)
+    def __init__(self, rate: int, seconds: float | None) -> None:
+        self._framing = Framing.symmetric(rate, _WINDOW_SECONDS, 1 if (seconds or 0) > _FINE_SECONDS else 4)
         edges = librosa.mel_frequencies(_BANDS + 2, fmax=min(_TOP_HZ, rate / 2))
         self.hertz = edges[1:-1]
         # librosa.filters.mel gives the same triangles, but takes seconds to import.
@@ -37,7 +38,8 @@ class Spectrogram:
         while self._frames + count > _MOST_COLUMNS * self._pooled:
             self._sums = np.concatenate([self._sums[::2] + self._sums[1::2], np.zeros((_MOST_COLUMNS // 2, _BANDS))])
             self._pooled *= 2
-        np.add.at(self._sums, (self._frames + np.arange(count)) // self._pooled, power)
+        columns, firsts = np.unique((self._frames + np.arange(count)) // self._pooled, return_index=True)
+        self._sums[columns] += np.add.reduceat(power, firsts)
         self._frames += count
 
     @property
@@ -53,13 +55,13 @@ class Spectrogram:
 class TrackSpectrograms:
     """The spectrograms of a result that is not kept."""
 
-    def __init__(self, rate: int) -> None:
-        self._rate, self._samples = rate, 0
+    def __init__(self, recording: Recording) -> None:
+        self._rate, self._seconds, self._samples = recording.rate, recording.seconds, 0
         self.tracks: list[Spectrogram] = []
 
     def write(self, piece: Piece) -> None:
         for _ in range(len(self.tracks), piece.tracks.shape[1]):
-            self.tracks.append(Spectrogram(self._rate))
+            self.tracks.append(Spectrogram(self._rate, self._seconds))
             for left in range(self._samples, 0, -self._rate):
                 self.tracks[-1].update(np.zeros(min(left, self._rate), np.float32))
         self._samples += len(piece.tracks)
@@ -69,7 +71,7 @@ class TrackSpectrograms:
 
 def spectrogram_of(recording: Recording) -> Spectrogram:
     """That of the channel which is louder in each stretch of a few seconds."""
-    spectrogram = Spectrogram(recording.rate)
+    spectrogram = Spectrogram(recording.rate, recording.seconds)
     for chunk in chunks(recording, round(_BATCH_SECONDS * recording.rate)):
-        spectrogram.update(chunk[:, np.square(chunk).sum(axis=0).argmax()])
+        spectrogram.update(chunk[:, np.einsum("nc,nc->c", chunk, chunk).argmax()])
     return spectrogram
