@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from streamsep.learner.geometric import GeometricLearner
     from streamsep.options import Options
     from streamsep.pipeline.api import Separation, separate
-    from streamsep.pipeline.stream import StreamSeparator
+    from streamsep.pipeline.stream import StreamSeparator, warm_up
     from streamsep.results import Source
 
 __version__ = "0.1.0"
@@ -27,6 +27,7 @@ __all__ = [
     "infer_sources",
     "separate",
     "separate_file",
+    "warm_up",
 ]
 
 # Imported on first use, so that `streamsep --help` loads neither numpy nor numba.
@@ -40,6 +41,7 @@ _HOMES = {
     "infer_sources": "inference.linear_programme",
     "separate": "pipeline.api",
     "separate_file": "files.job",
+    "warm_up": "pipeline.stream",
 }
 
 

@@ -12,7 +12,7 @@ from streamsep.frames import Spectra
 from streamsep.spatial.bands import carry, spread
 from streamsep.spatial.hermitian import add_weighted, adjugate, determinant, normalised, outer, trace_of_product
 
-NEIGHBOUR_HZ = 500.0  # about a formant
+NEIGHBOUR_HZ = 400.0  # about a formant
 ALIGNMENT_HZ = 1000.0  # wider than any run of swapped bins
 LEAST_PRIOR = 0.002
 LOADING = 1e-4

@@ -9,17 +9,23 @@ import numpy as np
 from streamsep.frames import Framing, Spectra
 from streamsep.spatial.clustering import Clustering
 from streamsep.spatial.hermitian import power
+from streamsep.spatial.places import Places
 
 MEMORY_FRAMES = 256
 # Frames closer together than this overlap too much to teach anything new.
 SPACING_SECONDS = 0.064
 # How many remembered frames are gone over for each second of the stream.
 FRAMES_PER_SECOND = 375
+# One sweep in this many looks for swapped bins.
 ALIGN_EVERY = 4
-# A frame this far below the loudest of late is a pause.
-PAUSE = 10 ** (-35 / 10)
-PEAK_SECONDS = 2.0
-BLEND = 0.0
+# A frame this far below the loudest of the last seconds is a pause.
+PAUSE, PEAK_SECONDS = 10 ** (-35 / 10), 2.0
+# A talker whose delay has changed by this much is learnt again, from their last moments alone.
+MOVED_MS, RECENT_SECONDS = 0.08, 3.0
+# How much of their learnt covariance they keep.
+MOVER_TRUST = 0.7
+# After any change the first sweeps go this much faster.
+HURRIED_SWEEPS, HURRY = 10, 4
 
 
 class Rehearsal:
@@ -31,33 +37,39 @@ class Rehearsal:
         self._shares = np.zeros((MEMORY_FRAMES, 0, framing.bins), np.float32)
         self._owners = np.full(MEMORY_FRAMES, -1)
         self._heard_at = np.zeros(MEMORY_FRAMES)
-        self._talkers: list[int] = []
-        self._clustering: Clustering | None = None
+        self._delays: dict[int, float] = {}
+        self._clustering: Clustering
         self._filled = self._position = self._sweeps = 0
         self._now = self._peak = 0.0
         self._due = 0.0
 
-    @property
-    def clustering(self) -> Clustering:
-        assert self._clustering is not None
-        return self._clustering
-
-    def restart(self, talkers: list[int], covariances: np.ndarray) -> None:
-        """Start again from these first guesses, with what was learnt of the talkers who stay."""
-        start = covariances.copy()
-        for k, talker in enumerate(talkers):
-            if talker in self._talkers:
-                start[k] += BLEND * (self.clustering.covariances[self._talkers.index(talker)] - start[k])
-        self._talkers = talkers
+    def follow(self, talkers: list[int], places: Places) -> None:
+        """Go back to the learner's directions when a talker has come, gone or moved."""
+        delays = dict(zip(talkers, places.delay_ms[0].tolist(), strict=True))
+        moved = [talker for talker, delay in delays.items() if abs(delay - self._delays.get(talker, delay)) > MOVED_MS]
+        same_talkers = delays.keys() == self._delays.keys()
+        if same_talkers and not moved:
+            return
+        start = places.room_covariances(self._framing.hertz)
+        if same_talkers:
+            trust = np.array([MOVER_TRUST if talker in moved else 1 for talker in talkers], np.float32)
+            start += trust[:, None, None] * (self._clustering.covariances - start)
+            self._delays |= {talker: delays[talker] for talker in moved}
+        else:
+            # What was learnt has a newcomer's first words mixed into it, so nothing is kept but the frames.
+            self._shares = np.zeros((MEMORY_FRAMES, len(talkers), self._framing.bins), np.float32)
+            self._delays = delays
         self._clustering = Clustering(start, self._framing.bin_hz)
-        self._shares = np.zeros((MEMORY_FRAMES, len(talkers), self._framing.bins), np.float32)
+        for talker in moved:
+            self._forget(talker)
         self._position = self._sweeps = 0
 
-    def forget(self, talker: int) -> None:
-        """Drop all but the last second of a talker who has moved."""
-        kept = np.flatnonzero(((self._owners != talker) | (self._heard_at > self._now - 1))[: self._filled])
+    def _forget(self, talker: int) -> None:
+        kept = np.flatnonzero(
+            ((self._owners != talker) | (self._heard_at > self._now - RECENT_SECONDS))[: self._filled]
+        )
         self._filled = len(kept)
-        for values in (self._frames, self._owners, self._heard_at):
+        for values in (self._frames, self._shares, self._owners, self._heard_at):
             values[: len(kept)] = values[kept]
 
     def hear(self, frame: Spectra, shares: np.ndarray | None, owner: int) -> None:
@@ -80,19 +92,21 @@ class Rehearsal:
         self._frames[slot], self._owners[slot], self._heard_at[slot] = frame, owner, self._now
         self._shares[slot] = 0 if shares is None else shares
 
-    def step(self) -> None:
+    def step(self) -> Clustering:
         """Go over the next few frames, and update the covariances at the end of a sweep."""
-        last = min(self._position + round(FRAMES_PER_SECOND * self._framing.hop_seconds), self._filled)
+        pace = FRAMES_PER_SECOND * (HURRY if self._sweeps < HURRIED_SWEEPS else 1)
+        last = min(self._position + round(pace * self._framing.hop_seconds), self._filled)
         frames, shares = self._frames[self._position : last], self._shares[self._position : last]
         aligning = self._sweeps % ALIGN_EVERY == ALIGN_EVERY - 1
         if aligning:
-            self.clustering.compare(frames, shares)
+            self._clustering.compare(frames, shares)
         else:
-            self.clustering.assign(frames, shares)
+            self._clustering.assign(frames, shares)
         self._position = last
         if last == self._filled:
             if aligning:
-                self.clustering.align(self._shares[:last])
+                self._clustering.align(self._shares[:last])
             else:
-                self.clustering.update()
+                self._clustering.update()
             self._position, self._sweeps = 0, self._sweeps + 1
+        return self._clustering

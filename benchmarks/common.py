@@ -1,0 +1,77 @@
+"""What the benchmarks share: the command line, tables, scenes from any folder of speech, and timing."""
+
+import argparse
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import soundfile
+import soxr
+
+import streamsep
+from benchmarks.hard_scenes import readers
+from benchmarks.scorecard import scenes
+from benchmarks.scorecard.scoring import at_loudest_microphone, mean_sdr
+
+# No tuning has seen the scenes of this seed.
+FRESH_SEED = 2027
+SETTLING_SECONDS = 4
+
+
+def main(run: Callable[[Path, bool], None], description: str | None) -> None:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("speech", type=Path, help="a folder of speech, one talker a file, 14 s or longer")
+    parser.add_argument("--quick", action="store_true", help="fewer and shorter inputs")
+    asked = parser.parse_args()
+    run(asked.speech, asked.quick)
+
+
+def table(title: str, *columns: str) -> None:
+    print(f"\n### {title}\n")
+    row(*columns)
+    row(*["---"] * len(columns))
+
+
+def row(*cells: object) -> None:
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+@contextmanager
+def scene_data(speech: Path) -> Iterator[Path]:
+    """A folder laid out as the scorecard's scenes need: the speech's own if it is a `speech/clips`, or a new one."""
+    if speech.resolve().parts[-2:] == ("speech", "clips"):
+        yield speech.resolve().parents[1]
+        return
+    with tempfile.TemporaryDirectory() as data:
+        clips = Path(data, "speech", "clips")
+        clips.mkdir(parents=True)
+        clips.with_name("long").symlink_to(clips)
+        for number, path in enumerate(readers(speech)[:100]):
+            voice, rate = soundfile.read(path, always_2d=True)
+            soundfile.write(clips / f"{number}.flac", soxr.resample(voice[:, 0], rate, scenes.RATE) / 2, scenes.RATE)
+        yield Path(data)
+
+
+def peer_tracks(name: str, kind: str, scene: scenes.Scene, streaming: bool = False) -> np.ndarray:
+    """A peer's tracks (talkers, samples). It is told the count."""
+    from benchmarks.scorecard.peers import peers_for
+
+    peer = peers_for(kind, len(scene.images), streaming)[name]
+    return np.nan_to_num(at_loudest_microphone(peer(scene.mixture, scene.rate, len(scene.images))))
+
+
+def our_tracks(scene: scenes.Scene, **options) -> np.ndarray:
+    return streamsep.separate(scene.mixture, scene.rate, **options).tracks.T.astype(float)
+
+
+def sdr(tracks: np.ndarray, scene: scenes.Scene, streaming: bool = False) -> float:
+    start = SETTLING_SECONDS * scene.rate * streaming
+    return mean_sdr(tracks[:, start:], scene.images[:, start:])
+
+
+def timed(work: Callable[[], np.ndarray]) -> tuple[np.ndarray, float]:
+    started = time.process_time()
+    return work(), time.process_time() - started

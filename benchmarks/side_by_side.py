@@ -1,0 +1,46 @@
+"""CPU time and SDR beside the peers: warm, on one core, on the same fresh scenes, in one run."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from benchmarks.common import FRESH_SEED, main, our_tracks, peer_tracks, row, scene_data, sdr, table, timed
+from benchmarks.scorecard import scenes
+
+STREAM = {"streaming": True}
+# A kind, its number of scenes, a peer, and the modes set against it. FastMNMF2 takes minutes for a podcast.
+CONTESTS = (
+    ("room2", 3, "pyroomacoustics ILRMA", {"fast": {"fast": True}, "default": {}}),
+    ("room2", 3, "oobss online AuxIVA", {"stream, fast": {**STREAM, "fast": True}, "stream": STREAM}),
+    ("room3", 2, "pyroomacoustics FastMNMF2", {"default": {}}),
+    ("podcast", 1, "pyroomacoustics FastMNMF2", {"default": {}}),
+)
+
+
+def measure(separate, made: list[scenes.Scene], streaming: bool) -> tuple[float, float]:
+    """CPU seconds for a second of audio, and the mean SDR."""
+    first = made[0]
+    separate(scenes.Scene(first.mixture[: 4 * first.rate], first.images, first.rate))
+    results = [timed(partial(separate, scene)) for scene in made]
+    seconds = sum(len(scene.mixture) / scene.rate for scene in made)
+    scores = [sdr(tracks, scene, streaming) for (tracks, _), scene in zip(results, made, strict=True)]
+    return sum(cpu for _, cpu in results) / seconds, float(np.mean(scores))
+
+
+def run(speech: Path, quick: bool) -> None:
+    table("Side by side", "Scenes", "Ours", "CPU s/s", "SDR", "Peer", "CPU s/s", "SDR", "Times as fast")
+    with scene_data(speech) as data, threadpool_limits(1):
+        for kind, count, peer, modes in CONTESTS[: 2 if quick else None]:
+            made = [scenes.make(kind, number, FRESH_SEED, data) for number in range(1 if quick else count)]
+            streaming = "online" in peer
+            their_cpu, their_sdr = measure(partial(peer_tracks, peer, kind, streaming=streaming), made, streaming)
+            for mode, options in modes.items():
+                cpu, score = measure(partial(our_tracks, **options), made, streaming)
+                ours, theirs = (f"{cpu:.3f}", f"{score:.1f}"), (f"{their_cpu:.3f}", f"{their_sdr:.1f}")
+                row(f"{len(made)} {kind}", mode, *ours, peer, *theirs, f"{their_cpu / cpu:.1f}")
+
+
+if __name__ == "__main__":
+    main(run, __doc__)

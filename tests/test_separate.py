@@ -1,0 +1,159 @@
+"""`streamsep.separate` on whole recordings, told nothing."""
+
+import numpy as np
+import pytest
+from scipy.signal import butter, sosfilt
+
+import streamsep
+from benchmarks.other_sounds import with_upper_band
+from streamsep.pipeline import offline
+from streamsep.tools.scene import Room, pan, record, reverberate
+from tests import scenes
+
+
+def decibels(signal, error):
+    return 10 * np.log10(np.sum(np.square(signal), axis=0) / np.sum(np.square(error), axis=0))
+
+
+@pytest.mark.parametrize(
+    ("make", "talkers", "mixing", "fast_db", "gain_db"),
+    [
+        (scenes.panned, 3, "panned", 13, 2),
+        (scenes.panned, 5, "panned", 6, 1.5),
+        (scenes.room, 2, "room", 15, 0.3),
+        (scenes.room, 3, "room", 9, 0.8),
+    ],
+)
+def test_talkers_are_counted_and_recovered_and_the_prior_helps(make, talkers, mixing, fast_db, gain_db):
+    scene = make(talkers, 10)
+    fast, default = (streamsep.separate(scene.mixture, scene.rate, fast=fast) for fast in (True, False))
+    assert (default.mixing, default.tracks.shape) == (mixing, (len(scene.mixture), talkers))
+    assert scenes.sdr(fast.tracks, scene) > fast_db
+    assert scenes.sdr(default.tracks, scene) > scenes.sdr(fast.tracks, scene) + gain_db
+    assert np.abs(default.tracks.T @ scene.references).argmax(axis=1).tolist() == list(range(talkers))
+
+
+def test_two_panned_talkers_come_back_almost_exactly():
+    scene = scenes.panned(2)
+    result = streamsep.separate(scene.mixture, scene.rate)
+    assert decibels(scene.references, result.tracks - scene.references).min() > 45
+
+
+def test_one_talker_is_undamaged():
+    scene = scenes.room(1)
+    result = streamsep.separate(scene.mixture, scene.rate)
+    assert decibels(scene.references, result.tracks - scene.references).tolist() == [pytest.approx(40, abs=2)]
+
+
+def test_stereo_tracks_and_the_rest_add_up_to_the_input():
+    scene = scenes.room(3, noise_db=-20)
+    result = streamsep.separate(scene.mixture + 0.1, scene.rate, stereo=True)
+    np.testing.assert_allclose(result.tracks.sum(axis=1) + result.rest, scene.mixture + 0.1, atol=1e-5)
+    assert np.abs(result.tracks.mean(axis=0)).max() < 1e-3
+
+
+@pytest.mark.parametrize("gain", [1e-5, 3e4])
+def test_the_level_changes_nothing(gain):
+    scene = scenes.room(2)
+    usual, scaled = (streamsep.separate(scene.mixture * g, scene.rate).tracks / g for g in (1, gain))
+    assert decibels(usual, usual - scaled).min() > 30
+
+
+@pytest.mark.parametrize("rate", [8000, 11025, 44100, 192000])
+def test_every_rate_behaves_alike(rate):
+    scene = scenes.panned(3, rate=rate)
+    tracks = streamsep.separate(scene.mixture, rate).tracks
+    assert tracks.shape == (len(scene.mixture), 3)
+    usual = scenes.panned(3)
+    expected = scenes.sdr(streamsep.separate(usual.mixture, usual.rate).tracks, usual)
+    assert scenes.sdr(tracks, scene) == pytest.approx(expected, abs=1.5)
+
+
+@pytest.mark.parametrize(("mixing", "rate"), [("room", 48000), ("room", 44100), ("panned", 48000)])
+def test_the_band_above_8_khz_is_separated_too(mixing, rate):
+    dry = with_upper_band(scenes.voices(3 if mixing == "panned" else 2, 8).T, rate).T.astype(np.float32)
+    scene = record(pan(dry, [10, 40, 80]) if mixing == "panned" else reverberate(dry, rate, [-50, 40], Room()), rate)
+    images = streamsep.separate(scene.mixture, rate, fast=True, stereo=True).tracks
+    treble = butter(10, 9000, "high", fs=rate, output="sos")
+    truth, found = (sosfilt(treble, left, axis=0) for left in (scene.images[..., 0].T, images[..., 0]))
+    assert decibels(truth, truth - found).mean() > 10
+
+
+@pytest.fixture(scope="module")
+def long_meeting():
+    """Two talk for 80 s, and a third joins them only near the end."""
+    turns = [[(t, t + 4.5) for t in range(0, 80, 8)], [(t, t + 4.5) for t in range(4, 68, 8)], [(68, 76)]]
+    scene = scenes.room(3, 80, turns=turns)
+    return scene, streamsep.separate(scene.mixture, scene.rate, fast=True, threads=2)
+
+
+def test_talkers_keep_their_tracks_through_a_long_recording(long_meeting):
+    scene, result = long_meeting
+    assert result.tracks.shape == scene.references.shape
+    assert scenes.sdr(result.tracks, scene) > 18
+    before_joining = slice(0, 66 * scene.rate)
+    assert decibels(scene.mixture[before_joining, 0], result.tracks[before_joining, 2]) > 28
+
+
+def test_a_seam_between_passages_is_no_worse_than_its_surroundings(long_meeting):
+    scene, result = long_meeting
+    error = np.abs(result.tracks[:, :, None] - scene.images.transpose(1, 0, 2)) ** 2
+    by_second = error.reshape(80, scene.rate, 3, 2).sum(axis=1)
+    by_second = by_second[:, range(3), by_second.sum(axis=0).argmin(axis=1)].sum(axis=1)
+    for seam in (round(offline.PASSAGE_SECONDS), round(2 * offline.PASSAGE_SECONDS)):
+        assert by_second[seam] < np.delete(by_second[seam - 6 : seam + 7], 6).max()
+
+
+def test_threads_change_nothing(long_meeting):
+    scene, result = long_meeting
+    np.testing.assert_array_equal(streamsep.separate(scene.mixture, scene.rate, fast=True).tracks, result.tracks)
+
+
+@pytest.mark.parametrize("streaming", [False, True])
+@pytest.mark.parametrize("level", [0, 0.1])
+def test_silence_or_steady_noise_gives_no_tracks_and_says_so(streaming, level):
+    noise = level * np.random.default_rng(0).standard_normal((48000, 2), np.float32)
+    result = streamsep.separate(noise, 16000, streaming=streaming)
+    assert result.tracks.shape == (48000, 0)
+    assert "no tracks" in result.warnings[0]
+    np.testing.assert_array_equal(result.rest, noise)
+
+
+@pytest.mark.parametrize("make", [scenes.panned, scenes.room])
+@pytest.mark.parametrize(("samples", "rate"), [(2, 16000), (100, 48000), (3000, 8000)])
+@pytest.mark.parametrize("streaming", [False, True])
+def test_a_tiny_recording_gives_finite_tracks(make, samples, rate, streaming):
+    sound = make(3, 2).mixture[9000 : 9000 + samples]
+    result = streamsep.separate(sound, rate, sources=3, stereo=True, streaming=streaming)
+    np.testing.assert_allclose(result.tracks.sum(axis=1) + result.rest, sound, atol=1e-4)
+
+
+@pytest.mark.parametrize("make", [scenes.panned, scenes.room])
+@pytest.mark.parametrize("streaming", [False, True])
+def test_digital_silence_inside_a_recording_stays_silent(make, streaming):
+    scene = make(3, 10)
+    scene.mixture[5 * scene.rate : 8 * scene.rate] = 0
+    tracks = streamsep.separate(scene.mixture, scene.rate, streaming=streaming).tracks
+    assert np.isfinite(tracks).all()
+    assert np.abs(tracks[6 * scene.rate : 7 * scene.rate]).max() < 1e-3
+
+
+@pytest.mark.parametrize(
+    ("audio", "rate", "options", "message"),
+    [
+        (np.zeros(500), 16000, {}, r"shape \(samples, channels\)"),
+        (np.zeros((2, 500)), 16000, {}, r"shape \(samples, channels\)"),
+        (np.zeros((500, 3)), 16000, {}, "3 channel"),
+        (np.zeros((0, 2)), 16000, {}, "no samples"),
+        (np.full((500, 2), np.nan), 16000, {}, "NaN"),
+        (np.zeros((500, 2), complex), 16000, {}, "floats or signed integers"),
+        (np.sin(np.arange(9000.0))[:, None] * [1, 1], 16000, {}, "same signal"),
+        (np.zeros((500, 2)), 4000, {}, "sample rate"),
+        (np.zeros((500, 2)), 16000, {"sources": 0}, "number of sources"),
+        (np.zeros((500, 2)), 16000, {"method": "magic"}, "Unknown method"),
+        (np.zeros((500, 2)), 16000, {"latency_ms": 5}, "latency"),
+    ],
+)
+def test_bad_input_is_named(audio, rate, options, message):
+    with pytest.raises(streamsep.StreamsepError, match=message):
+        streamsep.separate(audio, rate, **options)
