@@ -33,6 +33,8 @@ ABOVE_NOISE, LEAST_SHARE = 4.0, 1e-4
 HALF_SHARE = 1e-3
 # Channels agree at a point when no more than this share of one is unexplained by the other.
 MOST_DISAGREEMENT = 0.02
+# A point is exactly at a side or in the middle when no more than this share of it is not.
+EXACT = 3e-4
 # A frame is on one channel alone when the other stays near its quietest level while the first rises far above.
 STILL_RISE, SPEECH_RISE = 2.0, 30.0
 # That level creeps up by this share each second, so that it follows a change of noise.
@@ -42,14 +44,15 @@ QUIET_CREEP = 0.3
 class Agreement(NamedTuple):
     """Counts of points from 900 to 5000 Hz, where even close microphones differ in phase.
 
-    Of the `loud` ones, some have `coherent` channels, and some of those are `in_phase`, as in a pan.
-    Some are on one channel `alone`, with nothing on the other to compare with.
+    Of the `loud` ones, some have `coherent` channels, and some of those are `in_phase`, as in a pan. Two kinds
+    are counted apart, because gates and codecs make them of any sound: on one channel `alone`, and in the `middle`.
     """
 
     loud: float
     coherent: float
     in_phase: float
     alone: float
+    middle: float
 
 
 class PannedCues:
@@ -79,9 +82,9 @@ def _scan(
     scratch: NDArray[np.float32],
     quiet: NDArray[np.float64],
     cues: Cues,
-) -> tuple[int, float, float, float, float]:
+) -> tuple[int, float, float, float, float, float]:
     """A point's covariance is summed over three frames and three bins; `history` holds the two frames before."""
-    count, loud, coherent, in_phase, alone = 0, 0.0, 0.0, 0.0, 0.0
+    count, loud, coherent, in_phase, alone, middle = 0, 0.0, 0.0, 0.0, 0.0, 0.0
     one, zero, points = np.float32(1), np.float32(0), 9
     left, right, real, imaginary = scratch[LEFT], scratch[RIGHT], scratch[REAL], scratch[IMAGINARY]
     summed, impurity, phase, balance = scratch[4], scratch[5], scratch[6], scratch[7]
@@ -113,13 +116,19 @@ def _scan(
             phase[f] = (imaginary[f] * scale) ** 2
             impurity[f] = balance[f] - (real[f] * scale) ** 2 if power > above * floor[f] + least_power else one
         for f in range(edges[2], edges[-2]):
-            # In a pan the imaginary part is mere noise, and so less than all that no phase could explain.
-            unexplained = impurity[f] - phase[f]
-            agree = unexplained < np.float32(MOST_DISAGREEMENT) * balance[f] + np.float32(5e-5)
-            loud += impurity[f] < one
-            alone += (impurity[f] < one) & one_sided
-            coherent += agree
-            in_phase += agree & (phase[f] + phase[f] < unexplained + np.float32(2e-5))
+            if impurity[f] < one:
+                power = left[f] + right[f]
+                if one_sided or balance[f] < EXACT:
+                    alone += 1
+                elif power - 2 * abs(real[f]) < EXACT * power:
+                    middle += 1
+                else:
+                    # In a pan the imaginary part is mere noise, and so less than all that no phase could explain.
+                    unexplained = impurity[f] - phase[f]
+                    agree = unexplained < MOST_DISAGREEMENT * balance[f] + 5e-5
+                    loud += 1
+                    coherent += agree
+                    in_phase += agree and 2 * phase[f] < unexplained + 2e-5
         for band in range(len(edges) - 1):
             best, least = edges[0], np.float32(MOST_IMPURITY)
             for f in range(edges[band], edges[band + 1]):
@@ -131,4 +140,4 @@ def _scan(
                 cue["weight"] = 1 / (1 + least / HALF_IMPURITY) / (1 + HALF_SHARE * total / (left[best] + right[best]))
                 cue["pan_variance"], cue["delay_variance"] = PAN_VARIANCE * (least + 1e-6), 1
                 count += 1
-    return count, loud, coherent, in_phase, alone
+    return count, loud, coherent, in_phase, alone, middle

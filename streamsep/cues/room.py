@@ -17,6 +17,8 @@ MOST_DELAY_MS = 6.5
 ECHO_DB_PER_SECOND = 90.0
 LEAST_RISE = 1.6
 NOISE_PEAKS = 3.5
+# A channel with less than this share of a bin is muted, and has no phase.
+MUTED = 1e-6
 # A frame with fewer onset bins than the first gives no cue; one with the second has half its full weight.
 FEWEST_BINS, ENOUGH_BINS = 2.0, 15.0
 # Vowels have most of their power below this; clatter and hiss have not.
@@ -112,7 +114,7 @@ def _weigh(
     """Keep the frames that have onsets. `echo` sums the phase agreement of dying bins, and counts them."""
     count, lowest, voice = 0, int(LOWEST_HZ / bin_hz + 0.5), int(VOICE_HZ / bin_hz + 0.5)
     one, zero, tiny = np.float32(1), np.float32(0), np.float32(1e-30)
-    rise, peaks = np.float32(LEAST_RISE), np.float32(NOISE_PEAKS)
+    rise, peaks, muted = np.float32(LEAST_RISE), np.float32(NOISE_PEAKS), np.float32(MUTED)
     scales, weights = np.empty(len(envelope), np.float32), np.empty(len(envelope), np.float32)
     for t in range(products.shape[0]):
         left, right, floor = products[t, LEFT], products[t, RIGHT], products[t, FLOOR]
@@ -128,7 +130,8 @@ def _weigh(
         size, strength, voiced = zero, tiny, zero
         for f in range(len(left)):
             power = left[f] + right[f]
-            weight = max(one - rise * (envelope[f] + peaks * floor[f]) / (power + tiny), zero) if f >= lowest else zero
+            weight = max(one - rise * (envelope[f] + peaks * floor[f]) / (power + tiny), zero)
+            weight = weight if (f >= lowest) & (min(left[f], right[f]) > muted * power) else zero
             envelope[f], weights[f] = max(power, np.float32(decay) * envelope[f]) + tiny, weight
             size += weight
             strength += weight * power
@@ -179,7 +182,7 @@ def _vote(
 
         steer(delay, sign, bin_hz, steering)
         left, right = products[frame["frame"], LEFT], products[frame["frame"], RIGHT]
-        fit = slope = curve = agreeing = rightward = np.float32(1e-9)
+        fit = slope = curve = agreeing = rightward = np.float32(0)
         for f in range(len(left)):
             x, y = phases[n, 0, f], phases[n, 1, f]
             along, across = x * steering[0, f] + y * steering[1, f], y * steering[0, f] - x * steering[1, f]
@@ -193,7 +196,7 @@ def _vote(
         frame["fit"] = score * frame["size"]
         cue["time"] = time + frame["frame"] * hop_seconds
         cue["delay"] = delay + min(max(slope * radians_per_ms / sharpness, -lag_ms / 2), lag_ms / 2)
-        pan = math.degrees(math.asin(math.sqrt(min(rightward / agreeing, 1.0))))
+        pan = math.degrees(math.asin(math.sqrt(min((rightward + 1e-9) / (agreeing + 2e-9), 1.0))))
         cue["pan"] = pan if sign > 0 else 180 - pan
         cue["weight"] = score**4 * fullness
         cue["pan_variance"] = 9 / cue["weight"]

@@ -18,8 +18,8 @@ LOWEST_HZ, TOP_HZ = 90.0, 8000.0
 # The noise floor is the least smoothed power of the last one or two spans, each longer than a breath group.
 FLOOR_SMOOTHING_SECONDS = 0.06
 FLOOR_SPAN_SECONDS = 1.5
-# Bins this far below their frame's total hold only the window's leakage.
-LEAKAGE = 1e-7
+# Bins this far below the loudest recent frame hold only leakage and rounding. That peak fades by half in this time.
+LEAKAGE, PEAK_HALF_SECONDS = 3e-8, 10.0
 
 Products = NDArray[np.float32]
 """(frames, 5, bins), with these rows. The cross-spectrum is left times the conjugate of right."""
@@ -44,6 +44,8 @@ class CrossSpectra:
         self._signal = np.zeros((2, hop * (round(step_seconds / self.hop_seconds) + 1)), np.float32)
         self._filled = 0
         self._frames = 0
+        self.peak = 0.0
+        """The power of the loudest recent frame."""
         self._levels = np.zeros((3, self.bins), np.float32)
 
     def fill(self, samples: Audio) -> Audio:
@@ -65,7 +67,8 @@ class CrossSpectra:
         if count:
             smoothing = 1 - math.exp(-self.hop_seconds / FLOOR_SMOOTHING_SECONDS)
             span = round(FLOOR_SPAN_SECONDS / self.hop_seconds)
-            _multiply(self._framing.analyse(self._signal, 0, count), first, smoothing, span, self._levels, products)
+            spectra, fade = self._framing.analyse(self._signal, 0, count), 0.5 ** (self.hop_seconds / PEAK_HALF_SECONDS)
+            self.peak = _multiply(spectra, first, smoothing, span, self.peak, fade, self._levels, products)
             self._filled -= count * hop
             self._signal[:, : self._filled] = self._signal[:, count * hop : count * hop + self._filled]
             self._frames += count
@@ -74,9 +77,16 @@ class CrossSpectra:
 
 @kernel
 def _multiply(
-    spectra: NDArray[np.float32], first: int, smoothing: float, span: int, levels: NDArray[np.float32], out: Products
-) -> None:
-    """`levels` holds each bin's smoothed power, and its least value in this span and in the last."""
+    spectra: NDArray[np.float32],
+    first: int,
+    smoothing: float,
+    span: int,
+    peak: float,
+    fade: float,
+    levels: NDArray[np.float32],
+    out: Products,
+) -> float:
+    """`levels` holds each bin's smoothed power, and its least value in this span and in the last. Returns the peak."""
     smooth, least, earlier = levels[0], levels[1], levels[2]
     for t in range(out.shape[0]):
         x, y, u, v = spectra[t, 0], spectra[t, 1], spectra[t, 2], spectra[t, 3]
@@ -90,8 +100,8 @@ def _multiply(
         for f in range(len(left)):
             imaginary[f] = y[f] * u[f] - x[f] * v[f]
         # A DC offset is no sound, and must not raise the floor.
-        total = max(total - left[0] - right[0] - left[1] - right[1], np.float32(0))
-        leakage = np.float32(LEAKAGE * total + 1e-30)
+        peak = max(peak * fade * (peak > 1e-30), total - left[0] - right[0] - left[1] - right[1])
+        leakage = np.float32(LEAKAGE * peak + 1e-30)
         share = np.float32(max(smoothing, 1 / (first + t + 1)))
         for f in range(len(left)):
             smooth[f] += share * (left[f] + right[f] + leakage - smooth[f])
@@ -102,3 +112,4 @@ def _multiply(
         for f in range(len(left)):
             least[f] = min(least[f], smooth[f])
             floor[f] = min(least[f], earlier[f]) + leakage
+    return peak

@@ -44,6 +44,11 @@ Position = tuple[float, float]
 """Pan in degrees and delay in milliseconds."""
 
 
+def on_half_circle(degrees: float) -> float:
+    """`degrees` in [0, 180). A hair short of 180 is the left channel alone, and no reversed polarity."""
+    return max((degrees + 0.03) % 180 - 0.03, 0.0)
+
+
 @dataclass(frozen=True)
 class Tuning:
     """What suits one kind of cue, in degrees of pan and milliseconds of delay."""
@@ -164,12 +169,10 @@ class Learner:
                 return
         self._admit(place)
 
-    def settle(self, count: int | None) -> None:
+    def settle(self, count: int) -> None:
         """With all the sound heard, keep the `count` best talkers, adding the likeliest directions if there are fewer."""
-        if count is None:
-            return
         for talker in sorted(self._places, key=lambda talker: -self._support(self._places[talker]))[count:]:
-            self._vacate(talker)
+            self.vacate(talker)
         ranked = np.argsort(-(self.directions["support"] + self.directions["wins"] / 100), kind="stable").tolist()
         for room in (self.tuning.seat, REACH, 0.0):
             for place in ranked:
@@ -184,6 +187,12 @@ class Learner:
                 ):
                     continue
                 self._admit(place)
+
+    def vacate(self, talker: int) -> None:
+        """Forget a talker. Their index stays, for the next newcomer."""
+        place = self._places.pop(talker)
+        self._vacated[talker] = self._position(place)
+        self._free(place)
 
     def _compete(self, cues: Cues, directions: Directions, enough: float, outcomes: Outcomes) -> tuple[int, int]:
         t = self.tuning
@@ -211,18 +220,13 @@ class Learner:
         """Two talkers in one direction become one: the better supported."""
         other = min((k for k in self._places.values() if k != place), key=lambda k: self._apart(place, k))
         if self._apart(place, other) < MERGE:
-            self._vacate(int(self.directions[min(place, other, key=self._support)]["talker"]))
+            self.vacate(int(self.directions[min(place, other, key=self._support)]["talker"]))
 
     def _retire(self) -> None:
         wins = self.directions["wins"].tolist()
         for talker, place in list(self._places.items()):
             if wins[place] < RETIRING_SHARE * max(wins) and not self._established(place):
-                self._vacate(talker)
-
-    def _vacate(self, talker: int) -> None:
-        place = self._places.pop(talker)
-        self._vacated[talker] = self._position(place)
-        self._free(place)
+                self.vacate(talker)
 
     def _hand_over(self, talker: int, place: int) -> None:
         if talker in self._places:
@@ -240,13 +244,15 @@ class Learner:
         within = self.tuning.own_microphone
         side = microphone(self._position(place)[0], FRINGE * within)
         for talker, held in self._places.items():
-            pan = self._position(held)[0]
+            pan, delay = self._position(held)
             if side == NOWHERE or microphone(pan, FRINGE * within) != side:
                 continue
             if self.directions[place]["wins"] > BETTER_DELAY * self.directions[held]["wins"] + 0.5:
                 self._shift(talker, place)
                 return True
-            if microphone(pan, within) == side:
+            # At the fringe it takes more: that microphone hears them well before the other, and the pans agree.
+            first = (delay if side == 0 else -delay) > self.tuning.aperture / 2
+            if microphone(pan, within) == side or (first and abs(pan - self._position(place)[0]) < within / 3):
                 return True
         return False
 
@@ -273,7 +279,7 @@ class Learner:
 
     def _position(self, place: int) -> Position:
         direction = self.directions[place]
-        return float(direction["pan"]) % 180, float(direction["delay"])
+        return on_half_circle(float(direction["pan"])), float(direction["delay"])
 
     def _apart(self, place: int, other: int) -> float:
         return self.tuning.apart(self._position(place), self._position(other))

@@ -18,7 +18,7 @@ class Locator:
 
     def __init__(self, rate: int, *, sources: int | None = None) -> None:
         self._listener = Listener(rate, STEP_SECONDS, wanted=sources, most=sources)
-        self._axis = self._listener.verdict[1]
+        self._axis = self._listener.jury.verdict.axis
         self._indices: list[int] = []
         self.layout = Layout("room")
 
@@ -30,7 +30,7 @@ class Locator:
                 self._publish()
 
     def _publish(self) -> None:
-        mixing, axis = self._listener.verdict
+        mixing, axis = self._listener.jury.verdict
         if axis != self._axis:
             self._axis, self._indices = axis, []
         found, sources = self._listener.learners[axis].sources, list(self.layout.sources)
@@ -39,8 +39,7 @@ class Locator:
         sources += found[len(sources) :]
         for index, source in enumerate(sources):
             sources[index] = found[self._indices.index(index)] if index in self._indices else _vacant(source)
-        clarity = self._listener.explanation.clarity if axis == "delay_ms" else 1.0
-        self.layout = doubted(Layout(mixing, tuple(sources)), clarity)
+        self.layout = doubted(Layout(mixing, tuple(sources)), self._listener.clarity(axis))
 
     def _seat(self, found: tuple[Source, ...]) -> None:
         """Give each talker without an index the nearest one that the other kind of cue left behind, or a new one."""

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from streamsep.cues.cue import Cues
 from streamsep.cues.room import MOST_DELAY_MS
 from streamsep.learner.competition import CANDIDATE, Outcomes
-from streamsep.learner.learner import Learner
-from streamsep.learner.listener import Axis
+from streamsep.learner.learner import Learner, on_half_circle
+from streamsep.learner.verdict import Axis
 from streamsep.options import MAX_TALKERS
 from streamsep.results import Source
 
@@ -86,9 +86,8 @@ class Paths:
         pan[heard] = np.unwrap(np.rad2deg(np.arctan2(sine, cosine)[heard]) / 2, period=180)
         usual_pan, pans = _path(by_pan, pan_time, by_pan * pan, tuning.pan_width, times)
         usual_delay, delays = _path(by_delay, delay_time, delay, tuning.delay_width, times)
-        # Twice, because the first remainder of a tiny negative angle is 180.
-        wrapped = usual_pan % 180 % 180
-        return Source(wrapped, usual_delay, last.confidence), pans + (wrapped - usual_pan), delays, evidence
+        pan_degrees = on_half_circle(usual_pan)
+        return Source(pan_degrees, usual_delay, last.confidence), pans - usual_pan + pan_degrees, delays, evidence
 
     def histogram(self, sources: tuple[Source, ...]) -> Histogram:
         edges, tuning = _EDGES[self._axis], self._learner.tuning

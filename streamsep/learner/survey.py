@@ -5,14 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamsep.learner.doubts import doubted
-from streamsep.learner.listener import Axis, Listener
+from streamsep.learner.listener import Listener
 from streamsep.learner.paths import STEP_SECONDS, Histogram, Paths, Series
+from streamsep.learner.verdict import Axis
 from streamsep.results import Layout, Progress, Recording, Source
 
 __all__ = ["Histogram", "Survey", "survey"]
 
 # Twice a stream's step: nobody waits for the answer, and fewer calls cost less.
 LISTENING_SECONDS = 0.128
+# What was heard only while the recording was 55 dB below its loudest, before anyone began, is no talker.
+FAINTEST = 3e-6
 
 
 @dataclass(frozen=True)
@@ -33,36 +36,52 @@ class Survey:
 
 
 def survey(recording: Recording, *, sources: int | None = None, progress: Progress | None = None) -> Survey:
-    """Read `recording` once. With `sources`, exactly that many are returned unless it is silent."""
+    """Read `recording` once. With `sources`, exactly that many are returned unless it is silent, or shorter than a frame."""
     paths: dict[Axis, Paths] = {}
     listener = Listener(
         recording.rate, LISTENING_SECONDS, wanted=sources, most=None, report=lambda axis, *won: paths[axis].add(*won)
     )
     paths.update({axis: Paths(learner, axis) for axis, learner in listener.learners.items()})
-    seconds, silent = 0.0, True
-    for block in recording.blocks():
-        seconds += len(block) / recording.rate
-        silent = silent and not block.any()
-        while len(block):
-            block, _ = listener.hear(block)
-        if progress and recording.seconds:
-            progress(min(seconds / recording.seconds, 1.0))
-    listener.step()
+    peaks = _listen(recording, listener, progress)
+    times = (np.arange(len(peaks)) + 0.5) * STEP_SECONDS
 
-    mixing, axis = max(listener.verdicts, key=lambda verdict: listener.verdicts[verdict])
+    mixing, axis = listener.jury.overall
     learner = listener.learners[axis]
-    heard = learner.count
-    learner.settle(None if silent else sources)
     paths[axis].sum_up()
-    times = (np.arange(max(np.ceil(seconds / STEP_SECONDS), 1)) + 0.5) * STEP_SECONDS
+    audible = peaks > FAINTEST * peaks.max()
+    for talker, source in enumerate(learner.sources):
+        evidence = paths[axis].follow(talker, source, times)[3]
+        if source.confidence and evidence[audible].sum() < 0.2 * evidence.sum():
+            learner.vacate(talker)
+    heard = learner.count
+    if sources and peaks.max() > 0:
+        learner.settle(sources)
     talkers = [paths[axis].follow(k, source, times) for k, source in enumerate(learner.sources) if source.confidence]
     talkers.sort(key=lambda talker: _rightness(talker[0], axis))
     found = tuple(talker[0] for talker in talkers)
     series = np.array([talker[1:] for talker in talkers]).reshape(len(talkers), 3, len(times))
     pan, delay, evidence = np.ascontiguousarray(series.transpose(1, 2, 0))
     warnings = (_too_few(heard, len(found)),) if heard < len(found) else ()
-    layout = doubted(Layout(mixing, found, warnings), listener.explanation.clarity if axis == "delay_ms" else 1.0)
+    layout = doubted(Layout(mixing, found, warnings), listener.clarity(axis))
     return Survey(layout, times, pan, delay, evidence, paths[axis].histogram(found))
+
+
+def _listen(recording: Recording, listener: Listener, progress: Progress | None) -> Series:
+    """Play the recording to `listener`. Returns how loud it had lately been in each step of time."""
+    peaks, samples = [0.0], 0
+    for block in recording.blocks():
+        while len(block):
+            others, _ = listener.hear(block)
+            samples, block = samples + len(block) - len(others), others
+            if samples > len(peaks) * STEP_SECONDS * recording.rate:
+                peaks.append(0.0)
+            else:
+                peaks[-1] = listener.peak
+        if progress and recording.seconds:
+            progress(min(samples / recording.rate / recording.seconds, 1.0))
+    listener.step()
+    peaks[-1] = listener.peak
+    return np.array(peaks)
 
 
 def _rightness(source: Source, axis: Axis) -> float:
