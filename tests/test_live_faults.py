@@ -229,6 +229,15 @@ def test_what_cannot_work_is_refused_and_leaves_nothing(card, streamsep, tmp_pat
     assert not list(tmp_path.iterdir())
 
 
+def test_an_earlier_recording_is_never_overwritten(card, live, tmp_path, monkeypatch):
+    monkeypatch.setattr("time.strftime", lambda _: "live-now")
+    for level in (0.25, 0.5):
+        card.script = lambda level=level: card.deliver(np.full((RATE, 2), level))
+        live(1, "--method", "geometric")
+    kept = {path.parent.name: soundfile.read(path)[0].mean() for path in tmp_path.glob("separated/*/input.wav")}
+    assert kept == {"live-now": 0.25, "live-now-2": 0.5}
+
+
 def test_a_device_that_never_sends_anything_leaves_nothing(streamsep, tmp_path, monkeypatch):
     monkeypatch.setattr(capture, "FIRST_SOUND_SECONDS", 0.2)
     done = streamsep("live", "--device", 2, "--method", "geometric")

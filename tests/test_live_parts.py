@@ -8,7 +8,6 @@ from rich.console import Console
 
 from streamsep.live.display import draw
 from streamsep.live.events import TalkerEvents
-from streamsep.live.recorder import Recorder
 from streamsep.live.session import Status
 from streamsep.live.timeline import MAX_LAG_SECONDS, Gap, Timeline
 from streamsep.live.watch import ChannelWatch
@@ -138,8 +137,3 @@ def test_the_picture_shows_each_talker_where_they_are(width, encoding):
     assert " o--" in rows["1"] and "--o " in rows["3"] and "--o--" in rows["4"]
     assert rows["1"].count("#") > rows["3"].count("#") > rows["4"].count("#") == 0
     assert ["speaking" in row for row in rows.values()] == [True, False, False]
-
-
-def test_recordings_that_start_in_the_same_second_get_folders_of_their_own(tmp_path, monkeypatch):
-    monkeypatch.setattr("time.strftime", lambda _: "live-now")
-    assert [Recorder(tmp_path, RATE).folder.name for _ in range(3)] == ["live-now", "live-now-2", "live-now-3"]

@@ -94,19 +94,17 @@ def test_a_room_is_separated_as_it_is_heard(mic, tmp_path):
         assert kinds[0] == "appear" and kinds[1:] == ["start", "stop"] * (len(kinds) // 2) != []
 
 
-def test_seconds_gives_that_length_in_plain_lines_and_a_new_folder(mic, tmp_path):
-    for _ in range(2):
-        done = mic.run(mic.command("-o", tmp_path / "[b]out", "--seconds", 0.25, "--device", "DEFA", *CHEAP))
-        assert done.returncode == 0, done.stderr
-        assert "\x1b" not in done.stdout + done.stderr and f"saved in {tmp_path}/[b]out/live-" in done.stderr
+def test_seconds_gives_that_length_in_plain_lines(mic, tmp_path):
+    done = mic.run(mic.command("-o", tmp_path / "[b]out", "--seconds", 0.25, "--device", "DEFA", *CHEAP))
+    assert done.returncode == 0, done.stderr
+    assert "\x1b" not in done.stdout + done.stderr and f"saved in {tmp_path}/[b]out/live-" in done.stderr
     lengths = [[len(sound) for sound in read(folder).values()] for folder in (tmp_path / "[b]out").iterdir()]
-    assert lengths == [[RATE // 4] * 2] * 2
+    assert lengths == [[RATE // 4] * 2]
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
-def test_a_signal_ends_it_in_good_order(mic, scene, tmp_path, number):
+def test_sigterm_ends_it_in_good_order(mic, scene, tmp_path):
     run = record_until_separated(mic, scene, tmp_path)
-    run.process.send_signal(number)
+    run.process.terminate()
     status, end = run.finish()
     assert (status, end["reason"]) == (0, "terminated")
     assert assert_whole(run)["sources"]

@@ -114,7 +114,7 @@ def draw(status: Status, listening: int | None, latency_ms: float, console: Cons
         chosen = f"talker {listening}" if listening else "everyone"
         if listening and listening not in talkers:
             chosen = f"the rest until {chosen} appears"
-        keys = f"Playing {chosen}. 1-8 choose a talker, 0 everyone. {keys}"
+        keys = f"Playing {chosen}. Keys: 1-8, 0 for all. {keys}"
     return Group(
         Text("   ").join(facts),
         _table(talkers, listening, console) if talkers else Text("Waiting for someone to speak.", "dim"),

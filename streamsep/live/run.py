@@ -8,13 +8,9 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass
 
-import numpy as np
-
-from streamsep.activity import ActivityMeter
 from streamsep.errors import StreamsepError
 from streamsep.files.pipe import PipeClosed, PipeWriter
 from streamsep.files.report import Report, build_report
-from streamsep.health import ChannelCheck
 from streamsep.live.capture import Microphone
 from streamsep.live.devices import choose_input, choose_output, list_devices
 from streamsep.live.display import View, open_view
@@ -67,9 +63,6 @@ class LiveRun:
         self._reason = "finished"
 
         warm_up(rate, settings.options)
-        sound = np.zeros((rate, 2), np.float32)
-        ActivityMeter(rate).update(sound)
-        ChannelCheck(rate).update(sound)
         self._stream = AlignedStream(rate, settings.options)
 
     def run(self) -> Outcome:
