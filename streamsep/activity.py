@@ -40,8 +40,8 @@ _DIP = 10 ** (-6 / 10)
 # rivalled the others or fell in a dip. `_IDLE_ENERGY` is that since its last frame of speech.
 _START, _END, _ENERGY, _PEAK, _SPOKEN, _RIVALLED, _DIPS, _TALKER = range(8)
 _TURN = 8
-_IDLE_ENERGY, _SUM, _SQUARES, _POWER, _ECHO, _METER, _USUAL = range(_TURN, _TURN + 7)
-_RECENT = _USUAL + 1  # a ring of the latest powers
+_IDLE_ENERGY, _SUM, _SQUARES, _POWER, _ECHO, _METER, _USUAL, _ALL_ENERGY = range(_TURN, _TURN + 8)
+_RECENT = _ALL_ENERGY + 1  # a ring of the latest powers
 _CHUNK_FRAMES = 64
 
 
@@ -88,14 +88,19 @@ class ActivityMeter:
         return [_decibels(power) for power in self._state[:, _METER].tolist()]
 
     def describe(self, sources: Sequence[Source]) -> list[Source]:
-        """The sources with `level_db` and `active` filled in from all that was heard so far."""
+        """The sources with `level_db` and `active` filled in from all that was heard so far.
+
+        A track with no speech, such as a tone, has the level of its whole length.
+        """
         turns = np.vstack([np.frombuffer(bytes(self._turns)).reshape(-1, _TURN), self._state[:, :_TURN]])
         turns = turns[turns[:, _SPOKEN] >= _LEAST_FRAMES]
         described = list(sources)
         for talker, source in enumerate(described[: len(self._state)]):
             own = _speech(turns[turns[:, _TALKER] == talker], self._state[talker, _USUAL])
-            frames = max(1.0, (own[:, _END] - own[:, _START]).sum())
-            level_db = _decibels(own[:, _ENERGY].sum() / frames)
+            if len(own):
+                level_db = _decibels(own[:, _ENERGY].sum() / (own[:, _END] - own[:, _START]).sum())
+            else:
+                level_db = _decibels(self._state[talker, _ALL_ENERGY] / max(1, self._position // self._frame))
             described[talker] = replace(source, level_db=level_db, active=self._spans(own))
         return described
 
@@ -153,6 +158,7 @@ def _follow(
             power = square - mean * mean
             own[_POWER] = power if power > 1e-12 * square else 0.0  # what is left of a constant is rounding
             own[_SUM] = own[_SQUARES] = 0.0
+            own[_ALL_ENERGY] += own[_POWER]
             own[_ECHO] = max(own[_POWER], own[_ECHO] * _ECHO_DECAY)
             own[_METER] = max(own[_POWER], own[_METER] * _METER_DECAY)
             own[_RECENT + now % _NOISE_FRAMES] = own[_POWER]

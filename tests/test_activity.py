@@ -63,7 +63,10 @@ def test_what_is_not_speech_is_not_active(kind):
         "hiss switched on": hiss * np.where(times > 3, 10, 1),
         "click": hiss + (times == 4),
     }[kind]
-    assert described(track[:, None]) == [Source(45, 0, 1)]
+    (source,) = described(track[:, None])
+    assert source.active == ()
+    if kind != "click":  # which the meter's sparse samples can miss, or weigh too much
+        assert source.level_db == pytest.approx(20 * np.log10(max(track.std(), 1e-10)), abs=0.5)
 
 
 def test_a_talker_silent_for_minutes_is_not_heard_in_the_leakage():
