@@ -80,6 +80,12 @@ def test_an_offset_alone_changes_no_sample():
     assert np.array_equal(result[round(pair.offset * RATE) :, 1][: 26 * RATE], sound[3 * RATE : 29 * RATE, 1])
 
 
+def test_a_recorder_that_was_paused_is_refused():
+    voices = scenes.voices(6, 15).T.reshape(-1)
+    with pytest.raises(InputError, match="paused"):
+        joined(mono(voices), mono(np.delete(voices, range(40 * RATE, 42 * RATE))))
+
+
 def test_unrelated_files_are_refused():
     voices = scenes.voices(2, 10)
     with pytest.raises(InputError, match="share no sound"):

@@ -124,5 +124,6 @@ def _run_batch(
             ends[name] = end
             bars.finish(name, skipped=status(end) != "done")
             if status(end) != "skipped":
-                say(f"[{len(ends)}/{len(names)}] {name}: {end if isinstance(end, StreamsepError) else 'done'}")
+                news = str(end) if isinstance(end, StreamsepError) else "done"
+                say(f"[{len(ends)}/{len(names)}] " + (news if news.startswith(f"{name} ") else f"{name}: {news}"))
     return {name: ends[name] for name in names}

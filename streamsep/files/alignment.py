@@ -27,6 +27,7 @@ _ONSET_RANGE_DB = 30.0  # what is this far under a band's mean is the recorder's
 _PROBE_SECONDS, _MOST_PROBES = 15.0, 48  # long enough to match in one place only, too short to be smeared by drift
 _PROBE_AGREEMENT_SECONDS = 0.025
 _AS_GOOD_A_MATCH = 0.85  # a jingle or a loop matches in several places; of those, the nearest counts
+_PROBES_FOR_A_JUMP, _CLEAR_MATCH_SHARE = 3, 0.7  # fewer, or fainter, agree by chance
 
 _VOTE_SECONDS = 0.256  # short enough that one talker often has it alone
 _VOTE_REACH_SECONDS = 0.048  # the onsets' error plus the way between the microphones
@@ -44,13 +45,15 @@ _WIDEST_SPREAD_SECONDS = 0.012  # between the lines of talkers at either end of 
 class Alignment:
     """What the first recorder heard at t seconds, the second holds at t + lag + drift * t.
 
-    `gain` is how many times more sharply the votes pile up with that drift than with none.
+    `gain` is how many times more sharply the votes pile up with that drift than with none. `jumps` means that
+    part of the recording matches at quite another lag.
     """
 
     lag: float
     drift: float
     gain: float
     lag_without_drift: float
+    jumps: bool
 
 
 def find_alignment(first: Recording, second: Recording, progress: Progress) -> Alignment | None:
@@ -58,7 +61,7 @@ def find_alignment(first: Recording, second: Recording, progress: Progress) -> A
     first, second = resampled(first, _RATE, quality="MQ"), resampled(second, _RATE, quality="MQ")
     first_onsets = _onsets(first, lambda share: progress(0.25 * share))
     second_onsets = _onsets(second, lambda share: progress(0.25 + 0.25 * share))
-    lag, drift = _match_onsets(first_onsets, second_onsets)
+    lag, drift, jumps = _match_onsets(first_onsets, second_onsets)
     times, lags, weights = _votes(first, second, lag, drift, lambda share: progress(0.5 + 0.5 * share))
     if len(times) < _LEAST_VOTES:
         return None
@@ -69,7 +72,8 @@ def find_alignment(first: Recording, second: Recording, progress: Progress) -> A
         return None
     drift = _refined(times, lags, weights, drift, lines)
     gain = _sharpness(lags - drift * times, weights) / _sharpness(lags, weights)
-    return Alignment(_middle(_lines(lags - drift * times, weights)), drift, gain, _middle(_lines(lags, weights)))
+    lag, lag_without_drift = (_middle(_lines(lags - slope * times, weights)) for slope in (drift, 0))
+    return Alignment(lag, drift, gain, lag_without_drift, jumps)
 
 
 def _onsets(recording: Recording, progress: Progress) -> Audio:
@@ -93,13 +97,13 @@ def _onsets(recording: Recording, progress: Progress) -> Audio:
     return np.ascontiguousarray((rises - rises.mean(axis=0)).T)
 
 
-def _match_onsets(first: Audio, second: Audio) -> tuple[float, float]:
-    """The lag and drift that most probes of the first recording agree on."""
+def _match_onsets(first: Audio, second: Audio) -> tuple[float, float, bool]:
+    """The lag and drift that most probes agree on, and whether others agree on another lag."""
     length = min(round(_PROBE_SECONDS / _STEP_SECONDS), first.shape[1])
     if second.shape[1] < first.shape[1]:
         # Probes from the shorter recording are the likelier to lie within the other.
-        lag, drift = _match_onsets(second, first)
-        return -lag / (1 + drift), -drift / (1 + drift)
+        lag, drift, jumps = _match_onsets(second, first)
+        return -lag / (1 + drift), -drift / (1 + drift), jumps
     count = min(_MOST_PROBES, 2 * first.shape[1] // length - 1)
     starts = np.linspace(0, first.shape[1] - length, count).astype(int)
     size = fft.next_fast_len(second.shape[1] + length, real=True)
@@ -123,7 +127,9 @@ def _match_onsets(first: Audio, second: Audio) -> tuple[float, float]:
     # Over a short span the steps are too coarse to show a slope.
     is_long = np.ptp(times[best]) * MAX_DRIFT > 2 * _PROBE_AGREEMENT_SECONDS
     drift = float(np.polyfit(times[best], lags[best], 1)[0]) if is_long else 0.0
-    return float(np.mean(lags[best] - drift * times[best])), drift
+    others = agreeing & ~best & (strengths > _CLEAR_MATCH_SHARE * np.median(strengths[best]))
+    jumps = bool(others.sum(axis=1).max() >= _PROBES_FOR_A_JUMP)
+    return float(np.mean(lags[best] - drift * times[best])), drift, jumps
 
 
 def _votes(

@@ -60,6 +60,12 @@ def join(first: Recording, second: Recording, progress: Progress) -> Pair:
         warning = "The two files share too little sound to check their timing, so they were taken as they are."
         return Pair(stacked([first, second]), warnings=(warning,))
 
+    if found.jumps:
+        raise InputError(
+            "The two files match at one offset in one part, and at another in the rest: a recorder was paused, or a "
+            "file was cut. Split both at that place, and separate each part."
+        )
+
     may_be_one_recorder = one_length and abs(found.lag_without_drift) < _LONGEST_FLIGHT_SECONDS
     least_gain, least_slip = (
         (_GAIN_TO_BELIEVE_AT_ONE_LENGTH, _LEAST_SLIP_AT_ONE_LENGTH_SECONDS)
