@@ -58,7 +58,7 @@ class Draw:
         """A response (taps, 2) for a talker at each bearing from the microphones' axis."""
         size = self.rng.uniform([5.5, 5, 2.7], [9, 7, 3.6])
         absorption, order = pra.inverse_sabine(rt60, size)
-        room = pra.ShoeBox(size, fs=RATE, materials=pra.Material(absorption), max_order=min(order, 60))
+        room = pra.ShoeBox(size, fs=RATE, materials=pra.Material(absorption), max_order=order)
         middle = np.array([*(size[:2] / 2 + self.rng.uniform(-0.5, 0.5, 2)), self.rng.uniform(0.9, 1.4)])
         turn = self.rng.uniform(0, 360)
         axis = spacing / 2 * np.array([np.cos(np.deg2rad(turn)), np.sin(np.deg2rad(turn)), 0])
@@ -165,7 +165,7 @@ def close(draw: Draw, count: int, aims: Aims = None, seconds: int = 40) -> np.nd
     return draw.hiss(heard(voices.reshape(3 * count, -1), responses), -50) * [1, draw.rng.uniform(0.5, 2)]
 
 
-# For each case: its maker, the counts that it is tried with, and its mixing.
+# For each case: its maker, the counts that it is tried with in turn, and its mixing.
 CASES: dict[str, tuple[Callable[[Draw, int], np.ndarray], tuple[int, ...], str]] = {
     "2 cm apart": (partial(room, spacing=0.02), (1, 2, 3), "room"),
     "50 cm apart": (partial(room, spacing=0.5), (1, 2, 3, 4), "room"),

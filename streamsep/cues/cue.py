@@ -14,3 +14,7 @@ CUE = np.dtype(
     ]
 )
 Cues = NDArray[np.void]
+
+# Impurity is the share of the power that lies off the line through two channels' values. Each unit of it gives
+# the line's pan about this variance, in square degrees.
+PAN_VARIANCE = 1000.0

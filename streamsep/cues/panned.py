@@ -7,15 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamsep.compiled import kernel
-from streamsep.cues.cue import CUE, Cues
+from streamsep.cues.cue import CUE, PAN_VARIANCE, Cues
 from streamsep.cues.spectra import (
     FLOOR,
     IMAGINARY,
-    LEAKAGE,
     LEFT,
+    LEFT_FLOOR,
     LOWEST_HZ,
     REAL,
     RIGHT,
+    RIGHT_FLOOR,
     TOP_HZ,
     CrossSpectra,
     Products,
@@ -23,22 +24,18 @@ from streamsep.cues.spectra import (
 
 # Each band gives a frame's purest point, so that a talker who leads in one band alone is heard.
 BAND_EDGES_HZ = (LOWEST_HZ, 400.0, 900.0, 1800.0, 3200.0, 5000.0, TOP_HZ)
-# Impurity is the share of a point's power that lies off its line. A cue has half its weight at the second.
+# A cue has half its weight at the second impurity.
 MOST_IMPURITY, HALF_IMPURITY = 0.015, 0.003
-# Measured on speech: the variance of a cue's pan, in square degrees, for each unit of impurity.
-PAN_VARIANCE = 1000.0
 # A point is loud this far above steady noise, unless it is this small a share of its frame.
 ABOVE_NOISE, LEAST_SHARE = 4.0, 1e-4
 # A point with this share of its frame has half its weight: codecs turn faint ones to the middle or the sides.
 HALF_SHARE = 1e-3
 # Channels agree at a point when no more than this share of one is unexplained by the other.
 MOST_DISAGREEMENT = 0.02
-# A point is exactly at a side or in the middle when no more than this share of it is not.
-EXACT = 3e-4
-# A frame is on one channel alone when the other stays near its quietest level while the first rises far above.
-STILL_RISE, SPEECH_RISE = 2.0, 30.0
-# That level creeps up by this share each second, so that it follows a change of noise.
-QUIET_CREEP = 0.3
+# A point is exactly at a side or in the middle when no more than these shares of it are not.
+MUTED, EXACT = 3e-5, 3e-4
+# It is also at a side when one channel is within the first factor of its noise floor, and the other past the second.
+STILL_RISE, SPEECH_RISE = 5.0, 100.0
 
 
 class Agreement(NamedTuple):
@@ -60,15 +57,12 @@ class PannedCues:
         self._hop_seconds = spectra.hop_seconds
         self._edges = np.minimum(np.rint(np.array(BAND_EDGES_HZ) / spectra.bin_hz), spectra.bins - 1).astype(np.uint64)
         self._history = np.zeros((2, 4, spectra.bins), np.float32)
-        self._quiet = np.full(2, 1e30)
         self._scratch = np.zeros((8, spectra.bins), np.float32)
 
     def extract(self, time: float, products: Products) -> tuple[Cues, Agreement]:
         """The cues of these frames, of which the first is at `time`."""
         cues = np.empty(len(products) * (len(self._edges) - 1), CUE)
-        count, *counts = _scan(
-            products, time, self._hop_seconds, self._edges, self._history, self._scratch, self._quiet, cues
-        )
+        count, *counts = _scan(products, time, self._hop_seconds, self._edges, self._history, self._scratch, cues)
         return cues[:count], Agreement(*counts)
 
 
@@ -80,7 +74,6 @@ def _scan(
     edges: NDArray[np.uint64],
     history: NDArray[np.float32],
     scratch: NDArray[np.float32],
-    quiet: NDArray[np.float64],
     cues: Cues,
 ) -> tuple[int, float, float, float, float, float]:
     """A point's covariance is summed over three frames and three bins; `history` holds the two frames before."""
@@ -99,15 +92,9 @@ def _scan(
             for f in range(len(summed) - 2):
                 scratch[row, f + 1] = summed[f] + summed[f + 1] + summed[f + 2]
         floor = products[t, FLOOR]
-        on_left = on_right = zero
+        total = zero
         for f in range(edges[0], edges[-1]):
-            on_left += left[f]
-            on_right += right[f]
-        total = on_left + on_right
-        creep, hush = 1 + QUIET_CREEP * hop_seconds, LEAKAGE * total + 1e-30
-        quiet[0], quiet[1] = max(min(quiet[0] * creep, on_left), hush), max(min(quiet[1] * creep, on_right), hush)
-        left_rise, right_rise = on_left / quiet[0], on_right / quiet[1]
-        one_sided = min(left_rise, right_rise) < STILL_RISE and max(left_rise, right_rise) > SPEECH_RISE
+            total += left[f] + right[f]
         above, least_power = np.float32(points * ABOVE_NOISE), np.float32(LEAST_SHARE * total)
         for f in range(len(left)):
             power = left[f] + right[f]
@@ -118,7 +105,11 @@ def _scan(
         for f in range(edges[2], edges[-2]):
             if impurity[f] < one:
                 power = left[f] + right[f]
-                if one_sided or balance[f] < EXACT:
+                rises = left[f] / products[t, LEFT_FLOOR, f], right[f] / products[t, RIGHT_FLOOR, f]
+                one_sided = min(rises) < points * STILL_RISE and max(rises) > points * SPEECH_RISE
+                # Only a sound that is already falling has had time to bring its echo to the other microphone.
+                falling = history[0, LEFT, f] + history[0, RIGHT, f] < (history[1, LEFT, f] + history[1, RIGHT, f]) / 2
+                if balance[f] < MUTED or (one_sided and falling):
                     alone += 1
                 elif power - 2 * abs(real[f]) < EXACT * power:
                     middle += 1

@@ -1,9 +1,9 @@
 """Cues from raw samples, with no frames and no look-ahead.
 
-A sample shows a talker's direction only while the others are quiet. Two things tell that they are: the
-samples just before it lie on the same line, or it stands alone after near silence, as in a sparse signal.
-Filtering both channels alike turns no direction, so lines are sought through a few recursive filters, one
-of which often holds a single talker when the whole signal does not.
+A sample shows a talker's direction only while the others are quiet. Two things tell that they are: it stands
+alone after near silence, as in a sparse signal, or the samples just before it lie on the same line. Filtering
+both channels alike turns no direction, so lines are sought through a bank of recursive resonators, one of which
+often holds a single talker when the whole signal does not.
 """
 
 import math
@@ -12,39 +12,40 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamsep.compiled import kernel
-from streamsep.cues.cue import CUE, Cues
+from streamsep.cues.cue import CUE, PAN_VARIANCE, Cues
 from streamsep.results import Audio
 
-BAND_EDGES_HZ = (90, 180, 300, 480, 800, 1400, 2400, 3800, 7000)
-# A few pitch periods: long enough that two voices do not line up by chance.
-LINE_SECONDS = 0.008
-# The share of the power that may lie off the line.
-MOST_IMPURITY = 0.01
-# How much stronger than the two samples before it a lone sample is.
-LONE_RATIO = 1e4
-LONE_WEIGHT = 0.25
-# Sound this far below the recent peak is hiss or rounding.
-QUIET_RATIO = 1e-5
-PEAK_SECONDS = 10.0
-
-_BANDS = len(BAND_EDGES_HZ) - 1
+# Spaced as in the ear: evenly below the knee, which resolves harmonics, and by ratio above. Neighbours just touch.
+BANDS = 24
+LOWEST_HZ, KNEE_HZ, HIGHEST_HZ = 110.0, 300.0, 6500.0
+# The resonators are read this often, and a line must hold for this many readings: a few pitch periods.
+READING_SECONDS, LINE_READINGS = 0.004, 4
+# A cue has half its weight at the second impurity.
+MOST_IMPURITY, HALF_IMPURITY = 0.02, 0.002
+# A lone sample is this much stronger than the two before it. One a millisecond is plenty.
+LONE_RATIO, LONE_SECONDS, LONE_WEIGHT, LONE_MEMORY = 1e4, 0.001, 0.25, 8
+# Sound this far below the recent peak is hiss or rounding. The peak fades in this time.
+QUIET_RATIO, PEAK_SECONDS = 1e-6, 10.0
 
 
 class SampleCues:
-    def __init__(self, rate: float) -> None:
+    def __init__(self, rate: int) -> None:
         self._rate = float(rate)
-        self._line = round(LINE_SECONDS * rate)
-        edges = np.tan(np.pi * np.minimum(np.array(BAND_EDGES_HZ) / rate, np.linspace(0.3, 0.49, _BANDS + 1)))
-        width, centre = np.diff(edges), edges[:-1] * edges[1:]
-        # Second-order band-passes by the bilinear transform: a gain and two feedback terms each.
-        self._filters = np.array([width, 2 * (centre - 1), 1 - width + centre]) / (1 + width + centre)
-        self._state = np.zeros((10, _BANDS))
-        self._recent = np.zeros(5)
+        centres = np.geomspace(LOWEST_HZ + KNEE_HZ, min(HIGHEST_HZ, 0.45 * rate) + KNEE_HZ, BANDS) - KNEE_HZ
+        poles = np.exp(2 * np.pi * (1j * centres - np.gradient(centres) / 2) / rate)
+        self._poles = np.array([poles.real, poles.imag], np.float32)
+        # What the differences and the two poles do to a power at each centre, undone.
+        self._gains = ((1 - abs(poles)) ** 2 / (2 * np.sin(np.pi * centres / rate))) ** 2
+        self._resonators = np.zeros(8 * BANDS, np.float32)
+        self._lines = np.zeros((6, BANDS))
+        self._recent = np.zeros(5 + LONE_MEMORY)
         self._seen = 0
 
     def extract(self, samples: Audio) -> Cues:
-        cues = np.empty(len(samples) // 2 + (len(samples) // self._line + 1) * _BANDS + 1, CUE)
-        count = _scan(samples, self._seen, self._rate, self._line, self._filters, self._state, self._recent, cues)
+        seconds = len(samples) / self._rate
+        cues = np.empty(int(1.2 * seconds / LONE_SECONDS + 2 + (1.2 * seconds / READING_SECONDS + 1) * BANDS), CUE)
+        state = self._resonators, self._lines, self._recent
+        count = _scan(samples, self._seen, self._rate, self._poles, self._gains, *state, cues)
         self._seen += len(samples)
         return cues[:count]
 
@@ -54,56 +55,72 @@ def _scan(
     samples: Audio,
     seen: int,
     rate: float,
-    line: int,
-    filters: NDArray[np.float64],
-    state: NDArray[np.float64],
+    poles: NDArray[np.float32],
+    gains: NDArray[np.float64],
+    resonators: NDArray[np.float32],
+    lines: NDArray[np.float64],
     recent: NDArray[np.float64],
     cues: Cues,
 ) -> int:
-    """`state` holds each band's last outputs and running covariance; `recent` the last two samples and the peak."""
-    left1, right1, left2, right2, peak = recent[0], recent[1], recent[2], recent[3], recent[4]
-    count, wait = 0, line - seen % line
+    """`resonators` holds eight rows: for each channel, two complex poles in a row. `lines` holds each band's
+    covariance over this line and the last, and `recent` five values of the samples before these,
+    then the pans of the last lone ones.
+    """
+    last_left, last_right, earlier, peak, lone_after = recent[0], recent[1], recent[2], recent[3], recent[4]
+    period, count = int(READING_SECONDS * rate + 0.5), 0
+    wait = period - seen % period
+    state = np.empty(10 * BANDS, np.float32)
+    for i in range(8 * BANDS):
+        state[i] = resonators[i]
+    for band in range(BANDS):
+        state[8 * BANDS + band], state[9 * BANDS + band] = poles[0, band], poles[1, band]
     for n in range(samples.shape[0]):
         left, right = np.float64(samples[n, 0]), np.float64(samples[n, 1])
-        power = left * left + right * right
+        power, last = left * left + right * right, last_left * last_left + last_right * last_right
         peak = max(peak, power)
-        before = left1 * left1 + right1 * right1 + left2 * left2 + right2 * right2
-        if power > LONE_RATIO * before and power > QUIET_RATIO * peak:
-            cue = cues[count]
-            cue["time"], cue["pan"], cue["delay"] = (seen + n) / rate, math.degrees(math.atan2(right, left)) % 180, 0
-            cue["weight"], cue["pan_variance"], cue["delay_variance"] = LONE_WEIGHT, 0.01, 1.0
-            count += 1
-        # The tiny constant keeps the filters out of slow subnormal numbers in digital silence.
-        rise_left, rise_right = left - left2 + 1e-60, right - right2 + 1e-60
-        for band in range(_BANDS):
-            a = filters[0, band] * rise_left - filters[1, band] * state[0, band] - filters[2, band] * state[1, band]
-            b = filters[0, band] * rise_right - filters[1, band] * state[2, band] - filters[2, band] * state[3, band]
-            state[1, band], state[3, band] = state[0, band], state[2, band]
-            state[0, band], state[2, band] = a, b
-            state[4, band] += a * a
-            state[5, band] += b * b
-            state[6, band] += a * b
-        left2, right2, left1, right1 = left1, right1, left, right
+        if seen + n >= lone_after and power > max(LONE_RATIO * (last + earlier), QUIET_RATIO * peak):
+            cue, pan = cues[count], math.degrees(math.atan2(right, left))
+            cue["time"], cue["pan"], cue["delay"] = (seen + n) / rate, pan + 180 * (pan < 0), 0
+            cue["weight"], cue["pan_variance"], cue["delay_variance"] = LONE_WEIGHT, 1, 1
+            # Only a sample of one source alone repeats an earlier direction exactly.
+            for i in range(len(recent) - 1, 4, -1):
+                if abs(recent[i] - cue["pan"]) < 0.01:
+                    cue["pan_variance"] = 1e-4
+                recent[i] = recent[i - 1] if i > 5 else cue["pan"]
+            count, lone_after = count + 1, seen + n + LONE_SECONDS * rate
+        # Differences keep out DC, and the tiny constant keeps out slow subnormal numbers in digital silence.
+        for channel, rise in enumerate((np.float32(left - last_left + 1e-25), np.float32(right - last_right + 1e-25))):
+            for band in range(BANDS):
+                at, cosine, sine = 4 * BANDS * channel + band, state[8 * BANDS + band], state[9 * BANDS + band]
+                x, y, u, v = state[at], state[at + BANDS], state[at + 2 * BANDS], state[at + 3 * BANDS]
+                state[at], state[at + BANDS] = cosine * x - sine * y + rise, sine * x + cosine * y
+                state[at + 2 * BANDS], state[at + 3 * BANDS] = cosine * u - sine * v + x, sine * u + cosine * v + y
+        last_left, last_right, earlier = left, right, last
         wait -= 1
         if wait:
             continue
-        wait = line
-        peak *= 1 - LINE_SECONDS / PEAK_SECONDS
-        for band in range(_BANDS):
-            ll, rr = state[4, band] + state[7, band], state[5, band] + state[8, band]
-            lr = state[6, band] + state[9, band]
-            for row in range(4, 7):
-                state[row + 3, band], state[row, band] = state[row, band], 0.0
-            total = ll + rr
-            if total <= QUIET_RATIO * peak * line + 1e-80:
-                continue
-            impurity = max(ll * rr - lr * lr, 0.0) / (total * total)
-            if impurity < MOST_IMPURITY:
-                cue = cues[count]
-                cue["time"], cue["delay"] = (seen + n) / rate, 0
-                cue["pan"] = math.degrees(math.atan2(2 * lr, ll - rr)) / 2 % 180
-                cue["weight"] = 1 / (1 + impurity / 1e-3)
-                cue["pan_variance"], cue["delay_variance"] = 1000 * (impurity + 1e-6), 1.0
+        wait, peak = period, peak * (1 - READING_SECONDS / PEAK_SECONDS)
+        for band in range(BANDS):
+            x, y = np.float64(state[2 * BANDS + band]), np.float64(state[3 * BANDS + band])
+            u, v = np.float64(state[6 * BANDS + band]), np.float64(state[7 * BANDS + band])
+            lines[0, band] += x * x + y * y
+            lines[1, band] += u * u + v * v
+            lines[2, band] += x * u + y * v
+        if (seen + n + 1) // period % LINE_READINGS:
+            continue
+        for band in range(BANDS):
+            on_left, on_right = lines[0, band] + lines[3, band], lines[1, band] + lines[4, band]
+            cross, total = lines[2, band] + lines[5, band], on_left + on_right
+            for row in range(3):
+                lines[row + 3, band], lines[row, band] = lines[row, band], 0.0
+            impurity = max(on_left * on_right - cross * cross, 0.0) / (total * total + 1e-200)
+            if impurity < MOST_IMPURITY and total * gains[band] > QUIET_RATIO * peak + 1e-36:
+                cue, pan = cues[count], math.degrees(math.atan2(2 * cross, on_left - on_right)) / 2
+                cue["time"], cue["pan"], cue["delay"] = (seen + n) / rate, pan + 180 * (pan < 0), 0
+                cue["weight"] = 1 / (1 + impurity / HALF_IMPURITY)
+                cue["pan_variance"], cue["delay_variance"] = PAN_VARIANCE * (impurity + 1e-6), 1
                 count += 1
-    recent[0], recent[1], recent[2], recent[3], recent[4] = left1, right1, left2, right2, peak
+    for i in range(8 * BANDS):
+        resonators[i] = state[i]
+    recent[0], recent[1], recent[2], recent[3], recent[4] = last_left, last_right, earlier, peak, lone_after
     return count

@@ -22,8 +22,8 @@ FLOOR_SPAN_SECONDS = 1.5
 LEAKAGE, PEAK_HALF_SECONDS = 3e-8, 10.0
 
 Products = NDArray[np.float32]
-"""(frames, 5, bins), with these rows. The cross-spectrum is left times the conjugate of right."""
-LEFT, RIGHT, REAL, IMAGINARY, FLOOR = range(5)
+"""(frames, 7, bins), with these rows. The cross-spectrum is left times the conjugate of right."""
+LEFT, RIGHT, REAL, IMAGINARY, FLOOR, LEFT_FLOOR, RIGHT_FLOOR = range(7)
 
 
 class _HannFraming(Framing):
@@ -46,7 +46,7 @@ class CrossSpectra:
         self._frames = 0
         self.peak = 0.0
         """The power of the loudest recent frame."""
-        self._levels = np.zeros((3, self.bins), np.float32)
+        self._levels = np.zeros((3, 3, self.bins), np.float32)
 
     def fill(self, samples: Audio) -> Audio:
         """Take as many of `samples` (samples, 2) as fit in the step, and return the others."""
@@ -63,7 +63,7 @@ class CrossSpectra:
         """The time of the middle of the first frame, and the products of all whole frames that were filled."""
         hop, first = self._framing.hop, self._frames
         count = max(self._filled // hop - 1, 0)
-        products = np.empty((count, 5, self.bins), np.float32)
+        products = np.empty((count, 7, self.bins), np.float32)
         if count:
             smoothing = 1 - math.exp(-self.hop_seconds / FLOOR_SMOOTHING_SECONDS)
             span = round(FLOOR_SPAN_SECONDS / self.hop_seconds)
@@ -86,11 +86,10 @@ def _multiply(
     levels: NDArray[np.float32],
     out: Products,
 ) -> float:
-    """`levels` holds each bin's smoothed power, and its least value in this span and in the last. Returns the peak."""
-    smooth, least, earlier = levels[0], levels[1], levels[2]
+    """`levels` holds each floor's smoothed power, and its least value in this span and the last. Returns the peak."""
     for t in range(out.shape[0]):
         x, y, u, v = spectra[t, 0], spectra[t, 1], spectra[t, 2], spectra[t, 3]
-        left, right, real, imaginary, floor = out[t, 0], out[t, 1], out[t, 2], out[t, 3], out[t, 4]
+        left, right, real, imaginary = out[t, LEFT], out[t, RIGHT], out[t, REAL], out[t, IMAGINARY]
         total = np.float32(0)
         for f in range(len(left)):
             left[f], right[f] = x[f] * x[f] + y[f] * y[f], u[f] * u[f] + v[f] * v[f]
@@ -103,13 +102,16 @@ def _multiply(
         peak = max(peak * fade * (peak > 1e-30), total - left[0] - right[0] - left[1] - right[1])
         leakage = np.float32(LEAKAGE * peak + 1e-30)
         share = np.float32(max(smoothing, 1 / (first + t + 1)))
-        for f in range(len(left)):
-            smooth[f] += share * (left[f] + right[f] + leakage - smooth[f])
         settling = share > np.float32(smoothing)
-        if settling or (first + t) % span == 0:
+        for row in range(FLOOR, RIGHT_FLOOR + 1):
+            smooth, least, earlier = levels[row - FLOOR, 0], levels[row - FLOOR, 1], levels[row - FLOOR, 2]
+            of_left, of_right, floor = np.float32(row != RIGHT_FLOOR), np.float32(row != LEFT_FLOOR), out[t, row]
             for f in range(len(left)):
-                earlier[f], least[f] = smooth[f] if settling else least[f], smooth[f]
-        for f in range(len(left)):
-            least[f] = min(least[f], smooth[f])
-            floor[f] = min(least[f], earlier[f]) + leakage
+                smooth[f] += share * (of_left * left[f] + of_right * right[f] + leakage - smooth[f])
+            if settling or (first + t) % span == 0:
+                for f in range(len(left)):
+                    earlier[f], least[f] = smooth[f] if settling else least[f], smooth[f]
+            for f in range(len(left)):
+                least[f] = min(least[f], smooth[f])
+                floor[f] = min(least[f], earlier[f]) + leakage
     return peak

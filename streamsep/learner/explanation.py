@@ -45,12 +45,11 @@ class Explanation:
         self._edges = np.array([0, *(min(round(top / spectra.bin_hz), spectra.bins) for top in BAND_TOPS_HZ)], "u8")
         self._sums = np.zeros((PLACES, 2, spectra.bins), np.float32)
         self._patterns = np.zeros((PLACES, 2, 2, spectra.bins), np.float32)
-        self._explained = np.zeros(2)
+        self._explained = np.zeros((2, 2))
 
-    @property
-    def clarity(self) -> float:
-        """The share of recent onsets that the best direction's delay explains; 1 until there is enough to go on."""
-        fit, size = self._explained.tolist()
+    def clarity(self, overall: bool) -> float:
+        """The share of recent onsets, or of all, that the best delay explains; 1 until there is enough to go on."""
+        fit, size = self._explained[int(overall)].tolist()
         return fit / size if size > 2000 else 1.0
 
     def judge(self, onsets: Onsets, outcomes: Outcomes) -> None:
@@ -158,8 +157,10 @@ def _explain(
                 # The cue is theirs whatever its delay, and tells only that they speak.
                 cue["weight"], cue["delay"], cue["delay_variance"] = gain, holder["delay"], 1
                 outcome["talker"], outcome["closeness"] = holder["talker"], 1
-        explained[0] = CLARITY_FADE * explained[0] + best_fit
-        explained[1] = CLARITY_FADE * explained[1] + measures[n]["size"]
+        for row in range(2):
+            fade = 1.0 if row else CLARITY_FADE
+            explained[row, 0] = fade * explained[row, 0] + best_fit
+            explained[row, 1] = fade * explained[row, 1] + measures[n]["size"]
 
         k = outcomes[n]["place"]
         if k != NOWHERE:

@@ -7,11 +7,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from streamsep.cues.samples import SampleCues
 from streamsep.inference.linear_programme import two_channels
-from streamsep.learner.learner import Learner, Tuning
+from streamsep.learner.learner import Learner
+from streamsep.learner.tuning import RAW_TUNING
 from streamsep.options import Options, check_rate
 from streamsep.results import Layout
 
-RAW = Tuning(pan_width=1.0, pan_drift=0.05, enough=4.0, seat=7.0, toll=0.004)
 _CHUNK = 1 << 16
 
 
@@ -24,7 +24,7 @@ class GeometricLearner:
     def __init__(self, *, rate: int = 16_000, sources: int | None = None) -> None:
         check_rate(rate)
         self._cues = SampleCues(rate)
-        self._learner = Learner(RAW, wanted=sources, most=Options(sources=sources).sources)
+        self._learner = Learner(RAW_TUNING, wanted=sources, most=Options(sources=sources).sources)
 
     def partial_fit(self, samples: ArrayLike) -> Self:
         """Learn from the next `samples` (samples, 2). How a stream is cut into blocks changes nothing."""
@@ -32,6 +32,11 @@ class GeometricLearner:
         for start in range(0, len(samples), _CHUNK):
             self._learner.learn(self._cues.extract(samples[start : start + _CHUNK]))
         return self
+
+    def settle(self, count: int) -> None:
+        """With all the samples learnt, keep exactly the `count` likeliest directions, if there was any to see."""
+        if self._learner.directions["wins"].any():
+            self._learner.settle(count)
 
     @property
     def layout(self) -> Layout:

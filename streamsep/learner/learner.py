@@ -1,7 +1,6 @@
 """The learner: the competition, and the decisions on who is a talker and which index is theirs."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -20,62 +19,29 @@ from streamsep.learner.competition import (
     compete,
     microphone,
 )
+from streamsep.learner.tuning import Position, Tuning
 from streamsep.options import MAX_TALKERS
 from streamsep.results import Source
 
 PLACES = 32
 # Told the count, the learner accepts this share of the usual claim until it has that many.
 EAGERNESS = 0.6
-# A talker with this many times the claim of a birth in support is remembered through any silence.
-ESTABLISHED = 3.0
-# One with less is retired when their wins fall below this share of the best; this is checked every so many cues.
+# A talker who is not established is retired when their wins fall below this share of the best.
 RETIRING_SHARE, RETIRING_CUES = 0.002, 1024
 # Beside a newcomer, a talker who lately won less than this share as much has paused, or is absent.
 PAUSED_SHARE, ABSENT_SHARE = 0.6, 0.1
-# Of a seat: how far apart two must be who speak at once.
-ELBOW_ROOM = 0.7
+# Of a seat: how far apart two must be who speak at once. Within a seat, they must also keep it up this long.
+ELBOW_ROOM, CROWDED_SECONDS = 0.7, 1.0
 LEAST_CONFIDENCE = 0.01
 # While a newcomer is settling, a better place within this many seats is theirs too.
 SETTLING_SEATS = 2.0
 # One who has a microphone to themselves changes their delay only for one with this many times the wins.
 BETTER_DELAY = 2.0
 
-Position = tuple[float, float]
-"""Pan in degrees and delay in milliseconds."""
-
 
 def on_half_circle(degrees: float) -> float:
     """`degrees` in [0, 180). A hair short of 180 is the left channel alone, and no reversed polarity."""
     return max((degrees + 0.03) % 180 - 0.03, 0.0)
-
-
-@dataclass(frozen=True)
-class Tuning:
-    """What suits one kind of cue, in degrees of pan and milliseconds of delay."""
-
-    pan_width: float
-    """The spread of one talker's cues."""
-    pan_drift: float
-    """The variance that a talker's position may gain in a second."""
-    enough: float
-    """The claim that makes a candidate a talker."""
-    seat: float
-    """How many widths a talker may shift in a pause and still be the same person."""
-    toll: float | None
-    """The share of all cues below which a candidate's claim shrinks; None when another stage judges claims."""
-    delay_width: float = 1.0
-    delay_drift: float = 0.0
-    aperture: float = math.inf
-    """The greatest delay there can be."""
-    settling_seconds: float = 0.0
-    """For how long a newcomer's first sounds may have misled."""
-    own_microphone: float = 0.0
-    """Pans this near to one channel belong to one person, who speaks into it, whatever their delay."""
-
-    def apart(self, one: Position, other: Position) -> float:
-        """The distance in widths."""
-        turn = (one[0] - other[0] + 90) % 180 - 90
-        return math.hypot(turn / self.pan_width, (one[1] - other[1]) / self.delay_width)
 
 
 class Learner:
@@ -93,6 +59,7 @@ class Learner:
         self._vacated: dict[int, Position] = {}
         self._left: dict[int, Position] = {}
         self._admitted: dict[int, float] = {}
+        self._crowded: dict[int, float] = {}
         self._seen = 0
 
     @property
@@ -114,6 +81,10 @@ class Learner:
     def enough(self) -> float:
         """The claim that a candidate needs now."""
         return self.tuning.enough * (EAGERNESS if len(self._places) < self._wanted else 1.0)
+
+    def dormant(self, now: float) -> set[int]:
+        """The talkers who have not won half a cue lately."""
+        return {talker for talker, place in self._places.items() if self._recent_wins(place, now) < 0.5}
 
     def learn(self, cues: Cues) -> Outcomes:
         """Let the directions compete for `cues`, in order, and tell who took each."""
@@ -151,7 +122,8 @@ class Learner:
             talker = min(self._places, key=lambda talker: self._apart(place, self._places[talker]))
             nearest = self._places[talker]
             apart, paused = self._apart(place, nearest), self._lately(nearest, place) < PAUSED_SHARE
-            young = self.directions[place]["heard"] < self._admitted[talker] + self.tuning.settling_seconds
+            now = float(self.directions[place]["heard"])
+            young = now < self._admitted[talker] + self.tuning.settling_seconds
             if young and apart < SETTLING_SEATS * self.tuning.seat and not self._established(nearest):
                 self._hand_over(talker, place)
                 return
@@ -165,12 +137,17 @@ class Learner:
                     self._left[talker] = self._position(nearest)
                 self._shift(talker, place)
                 return
-            elif not paused and apart < ELBOW_ROOM * self.tuning.seat:
-                return
+            elif not paused and apart < self.tuning.seat:
+                # Either two speak side by side, or one has just shifted, and will soon seem to have paused.
+                since = self._crowded.setdefault(talker, now)
+                if apart < ELBOW_ROOM * self.tuning.seat or (
+                    self._established(nearest) and now < since + CROWDED_SECONDS
+                ):
+                    return
         self._admit(place)
 
     def settle(self, count: int) -> None:
-        """With all the sound heard, keep the `count` best talkers, adding the likeliest directions if there are fewer."""
+        """With all the sound heard, keep the `count` best talkers, or make up the number with likely directions."""
         for talker in sorted(self._places, key=lambda talker: -self._support(self._places[talker]))[count:]:
             self.vacate(talker)
         ranked = np.argsort(-(self.directions["support"] + self.directions["wins"] / 100), kind="stable").tolist()
@@ -229,6 +206,7 @@ class Learner:
                 self.vacate(talker)
 
     def _hand_over(self, talker: int, place: int) -> None:
+        self._crowded.pop(talker, None)
         if talker in self._places:
             self.directions[self._places[talker]]["talker"] = CANDIDATE
         self.directions[place]["talker"], self._places[talker] = talker, place
@@ -268,11 +246,15 @@ class Learner:
 
     def _lately(self, place: int, newcomer: int) -> float:
         """The recent wins of one direction as a share of a newcomer's."""
-        old, new = self.directions[place], self.directions[newcomer]
-        return float(old["lately"] * math.exp(min(old["heard"] - new["heard"], 0) / LATELY_SECONDS) / new["lately"])
+        new = self.directions[newcomer]
+        return self._recent_wins(place, float(new["heard"])) / float(new["lately"])
+
+    def _recent_wins(self, place: int, now: float) -> float:
+        direction = self.directions[place]
+        return float(direction["lately"]) * math.exp(min(direction["heard"] - now, 0) / LATELY_SECONDS)
 
     def _established(self, place: int) -> bool:
-        return self._support(place) > ESTABLISHED * self.tuning.enough
+        return self._support(place) > self.tuning.established
 
     def _support(self, place: int) -> float:
         return float(self.directions[place]["support"])

@@ -10,50 +10,27 @@ from streamsep.cues.room import USUAL_APERTURE_MS, RoomCues
 from streamsep.cues.spectra import CrossSpectra
 from streamsep.learner.competition import CANDIDATE, Outcomes
 from streamsep.learner.explanation import Explanation
-from streamsep.learner.learner import Learner, Tuning
+from streamsep.learner.learner import Learner
+from streamsep.learner.tuning import CROSSED_TUNING, PANNED_TUNING, room_tuning
 from streamsep.learner.verdict import CROSSED_SHARE, FIRST_GUESS_SHARE, PANNED, Axis, Jury
 from streamsep.results import Audio
 
-PANNED_TUNING = Tuning(pan_width=1.4, pan_drift=0.2, enough=4.5, seat=5.0, toll=0.004)
-# Crossed microphones pan each talker too, but the echo blurs their directions.
-CROSSED_TUNING = Tuning(pan_width=2.0, pan_drift=0.15, enough=8.0, seat=4.5, toll=0.004)
 # How often the microphones' spacing, and what the talkers show of the mixing, are looked at again.
 REVIEW_SECONDS = 0.3
-# Sound is delayed when talkers with more than this delay have this share of the talkers' wins, and this many.
-LEAST_DELAY_MS, DELAYED_SHARE, DELAYED_WINS = 0.015, 0.35, 1.5
-
-
-def room_tuning(aperture_ms: float) -> Tuning:
-    """A width is 4 degrees of bearing and a seat 16, whatever the spacing, but no finer than a frame can measure.
-
-    Echo and the shadow of a head spread the level ratio so widely that it tells little but the polarity.
-    It decides only when microphones over 45 cm apart differ by 13 dB: then one may hear nothing but echo.
-    """
-    width = max(0.07 * aperture_ms, 0.007)
-    return Tuning(
-        pan_width=30.0,
-        pan_drift=1.0,
-        enough=5.5,
-        seat=max(0.28 * aperture_ms / width, 3.0),
-        toll=None,
-        delay_width=width,
-        delay_drift=0.5 * width**2,
-        aperture=aperture_ms,
-        settling_seconds=0.6,
-        own_microphone=12.5 if aperture_ms > 1.3 else 0.0,
-    )
+# Sound is delayed when talkers more than two widths from no delay have this share of the talkers' wins, and this many.
+DELAYED_SHARE, DELAYED_WINS = 0.35, 1.5
 
 
 class Listener:
-    """Learns in steps of `step_seconds`, and tells `report` who took each cue. `wanted` and `most` are the learner's."""
+    """Learns in steps of `step_seconds`, and tells `report` who took each cue. See `Learner` for the rest."""
 
     def __init__(
         self,
         rate: int,
         step_seconds: float,
         *,
-        wanted: int | None,
-        most: int | None,
+        wanted: int | None = None,
+        most: int | None = None,
         report: Callable[[Axis, Cues, Outcomes], None] = lambda *_: None,
     ) -> None:
         self._spectra = CrossSpectra(rate, step_seconds)
@@ -62,8 +39,8 @@ class Listener:
         self._by_delay = Learner(room_tuning(USUAL_APERTURE_MS), wanted=wanted, most=most)
         self._explanation = Explanation(self._by_delay, self._spectra)
         self._report = report
-        self._reviewed = 0.0
-        self._delayed = self._surely_panned = False
+        self.time = self._reviewed = 0.0
+        self._delayed = self._genuine = self._surely_panned = False
         self.learners: dict[Axis, Learner] = {"pan_degrees": self._by_pan, "delay_ms": self._by_delay}
         self.jury = Jury()
 
@@ -71,9 +48,9 @@ class Listener:
     def peak(self) -> float:
         return self._spectra.peak
 
-    def clarity(self, axis: Axis) -> float:
-        """The share of the recent sound that the directions along `axis` explain."""
-        return self._explanation.clarity if axis == "delay_ms" else 1.0
+    def clarity(self, axis: Axis, *, overall: bool = False) -> float:
+        """The share of the recent sound, or of all, that the directions along `axis` explain."""
+        return self._explanation.clarity(overall) if axis == "delay_ms" else 1.0
 
     def hear(self, samples: Audio) -> tuple[Audio, bool]:
         """Take in `samples` (samples, 2) as far as the end of a step. Returns the others, and whether it ended."""
@@ -85,13 +62,18 @@ class Listener:
     def step(self) -> None:
         """Learn from all the whole frames taken in so far."""
         time, products = self._spectra.take()
+        self.time = time + len(products) * self._spectra.hop_seconds
         cues, agreement = self._panned.extract(time, products)
-        self.jury.weigh(agreement, delayed=self._delayed, aperture_ms=self._by_delay.tuning.aperture)
+        self.jury.weigh(
+            agreement, delayed=self._delayed and not self._surely_panned, aperture_ms=self._by_delay.tuning.aperture
+        )
         panned = self.jury.verdict == PANNED
         # Each kind rests while the other is beyond doubt.
         if panned or self.jury.share > 0.8 * CROSSED_SHARE:
             self._by_pan.tuning = PANNED_TUNING if panned else CROSSED_TUNING
             self._report("pan_degrees", cues, self._by_pan.learn(cues))
+        lately = self.jury.share > FIRST_GUESS_SHARE and not self.jury.dry
+        self._surely_panned = self._genuine and lately
         if panned and self._surely_panned:
             return
         onsets = self._room.extract(time, products)
@@ -109,7 +91,8 @@ class Listener:
         delays, wins = np.abs(directions["delay"][known]), directions["wins"][known]
         self._by_delay.tuning = room_tuning(max([self._room.aperture_ms(), *delays.tolist()]))
         # Gates and codecs can fake the sides and the middle, but no other pan. Opposite polarities can fake a delay.
-        genuine = any(4 < source.pan_degrees % 45 < 41 for source in self._by_pan.sources)
-        self._surely_panned = genuine and self.jury.share > FIRST_GUESS_SHARE
-        delayed = wins @ (delays > LEAST_DELAY_MS) > max(DELAYED_SHARE * wins.sum(), DELAYED_WINS)
-        self._delayed = bool(delayed) and not self._surely_panned
+        self._genuine = any(4 < source.pan_degrees % 45 < 41 for source in self._by_pan.sources)
+        delayed = wins @ (delays > 2 * self._by_delay.tuning.delay_width) > max(
+            DELAYED_SHARE * wins.sum(), DELAYED_WINS
+        )
+        self._delayed = bool(delayed)

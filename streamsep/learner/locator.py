@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from streamsep.learner.doubts import doubted
 from streamsep.learner.listener import Listener
+from streamsep.options import MAX_TALKERS
 from streamsep.results import Audio, Layout, Source
 
 # A newcomer is announced at most this long after the frame that proves them.
@@ -19,7 +20,8 @@ class Locator:
     def __init__(self, rate: int, *, sources: int | None = None) -> None:
         self._listener = Listener(rate, STEP_SECONDS, wanted=sources, most=sources)
         self._axis = self._listener.jury.verdict.axis
-        self._indices: list[int] = []
+        self._indices: dict[int, int] = {}
+        self._stale: set[int] = set()
         self.layout = Layout("room")
 
     def feed(self, samples: Audio) -> None:
@@ -30,32 +32,28 @@ class Locator:
                 self._publish()
 
     def _publish(self) -> None:
-        mixing, axis = self._listener.jury.verdict
+        listener = self._listener
+        mixing, axis = listener.jury.verdict
+        learner, sources = listener.learners[axis], list(self.layout.sources)
         if axis != self._axis:
-            self._axis, self._indices = axis, []
-        found, sources = self._listener.learners[axis].sources, list(self.layout.sources)
-        if len(found) > len(self._indices):
-            self._seat(found)
-        sources += found[len(sources) :]
-        for index, source in enumerate(sources):
-            sources[index] = found[self._indices.index(index)] if index in self._indices else _vacant(source)
-        self.layout = doubted(Layout(mixing, tuple(sources)), self._listener.clarity(axis))
-
-    def _seat(self, found: tuple[Source, ...]) -> None:
-        """Give each talker without an index the nearest one that the other kind of cue left behind, or a new one."""
-        known = self.layout.sources
-        free = set(range(len(known))) - set(self._indices)
-        waiting = range(len(self._indices), len(found))
-        seats: dict[int, int] = {}
-        for _, talker, index in sorted((_apart(found[k], known[i]), k, i) for k in waiting for i in free):
-            if talker not in seats and index not in seats.values():
-                seats[talker] = index
-        fresh = iter(range(len(known), len(found)))
-        self._indices += [seats[talker] if talker in seats else next(fresh) for talker in waiting]
-
-
-def _vacant(source: Source) -> Source:
-    return replace(source, confidence=0.0)
+            # What this learner found while it was not believed counts only once it is heard again.
+            self._axis, self._indices, self._stale = axis, {}, set(range(MAX_TALKERS))
+            sources = [replace(source, confidence=0.0) for source in sources]
+        if self._stale:
+            self._stale &= learner.dormant(listener.time)
+        found = dict(enumerate(learner.sources))
+        waiting = [k for k, source in found.items() if source.confidence and k not in self._stale | set(self._indices)]
+        # The nearest of the indices that the other kind of cue left behind, or else a new one.
+        free = set(range(len(sources))) - set(self._indices.values())
+        for _, talker, index in sorted((_apart(found[k], sources[i]), k, i) for k in waiting for i in free):
+            if talker not in self._indices and index not in self._indices.values():
+                self._indices[talker] = index
+        for talker in waiting:
+            if self._indices.setdefault(talker, len(sources)) == len(sources):
+                sources.append(found[talker])
+        for talker, index in self._indices.items():
+            sources[index] = found[talker]
+        self.layout = doubted(Layout(mixing, tuple(sources)), listener.clarity(axis))
 
 
 def _apart(one: Source, other: Source) -> float:

@@ -4,13 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from streamsep.learner.doubts import doubted
+from streamsep.learner.doubts import MAYBE_SEVERAL, doubted, one_still_source
 from streamsep.learner.listener import Listener
 from streamsep.learner.paths import STEP_SECONDS, Histogram, Paths, Series
 from streamsep.learner.verdict import Axis
 from streamsep.results import Layout, Progress, Recording, Source
-
-__all__ = ["Histogram", "Survey", "survey"]
 
 # Twice a stream's step: nobody waits for the answer, and fewer calls cost less.
 LISTENING_SECONDS = 0.128
@@ -36,10 +34,10 @@ class Survey:
 
 
 def survey(recording: Recording, *, sources: int | None = None, progress: Progress | None = None) -> Survey:
-    """Read `recording` once. With `sources`, exactly that many are returned unless it is silent, or shorter than a frame."""
+    """Find the talkers of `recording`. With `sources` there are that many, if a frame of it has any sound."""
     paths: dict[Axis, Paths] = {}
     listener = Listener(
-        recording.rate, LISTENING_SECONDS, wanted=sources, most=None, report=lambda axis, *won: paths[axis].add(*won)
+        recording.rate, LISTENING_SECONDS, wanted=sources, report=lambda axis, *won: paths[axis].add(*won)
     )
     paths.update({axis: Paths(learner, axis) for axis, learner in listener.learners.items()})
     peaks = _listen(recording, listener, progress)
@@ -57,12 +55,15 @@ def survey(recording: Recording, *, sources: int | None = None, progress: Progre
     if sources and peaks.max() > 0:
         learner.settle(sources)
     talkers = [paths[axis].follow(k, source, times) for k, source in enumerate(learner.sources) if source.confidence]
-    talkers.sort(key=lambda talker: _rightness(talker[0], axis))
+    talkers.sort(key=lambda talker: rightness(talker[0], axis))
     found = tuple(talker[0] for talker in talkers)
     series = np.array([talker[1:] for talker in talkers]).reshape(len(talkers), 3, len(times))
     pan, delay, evidence = np.ascontiguousarray(series.transpose(1, 2, 0))
-    warnings = (_too_few(heard, len(found)),) if heard < len(found) else ()
-    layout = doubted(Layout(mixing, found, warnings), listener.clarity(axis))
+    warnings = [_too_few(heard, len(found))] if heard < len(found) else []
+    if mixing == "room" and len(found) == 1 and not sources:
+        start_seconds = float(np.argmax(evidence > 0.1 * evidence.max())) * STEP_SECONDS
+        warnings += [] if one_still_source(recording, start_seconds) else [MAYBE_SEVERAL]
+    layout = doubted(Layout(mixing, found, tuple(warnings)), listener.clarity(axis, overall=True))
     return Survey(layout, times, pan, delay, evidence, paths[axis].histogram(found))
 
 
@@ -84,7 +85,7 @@ def _listen(recording: Recording, listener: Listener, progress: Progress | None)
     return np.array(peaks)
 
 
-def _rightness(source: Source, axis: Axis) -> float:
+def rightness(source: Source, axis: Axis) -> float:
     """Polarity is no part of left and right."""
     return min(source.pan_degrees, 180 - source.pan_degrees) if axis == "pan_degrees" else -source.delay_ms
 

@@ -1,17 +1,21 @@
 """The paper's system: the learner and the linear programme on raw samples, with no latency."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
 from streamsep.inference.linear_programme import infer_sources, two_channels
+from streamsep.learner.doubts import doubted
 from streamsep.learner.geometric import GeometricLearner, unit_columns
+from streamsep.learner.listener import Listener
+from streamsep.learner.survey import rightness
+from streamsep.learner.verdict import FIRST_POINTS, MEMORY_POINTS
 from streamsep.options import Options
 from streamsep.results import Audio, Layout, Piece, Progress, Recording
 
 # The programme takes up the learner's directions at fixed times, so that block size changes nothing.
 REFRESH_SECONDS = 0.1
+NOT_PANNED = "This was recorded in a room, and the geometric method separates only panned sound. Use the method auto."
 
 
 class GeometricEngine:
@@ -59,12 +63,18 @@ def separate_geometric(
         if progress and expected:
             progress(min(done / expected, 1.0))
 
-    learner = GeometricLearner(rate=recording.rate, sources=options.sources)
+    learner, listener = GeometricLearner(rate=recording.rate), Listener(recording.rate, REFRESH_SECONDS)
     for block in recording.blocks():
         learner.partial_fit(block)
         advance(block)
+        while len(block) and listener.jury.points < MEMORY_POINTS:
+            block, _ = listener.hear(block)
+    if options.sources:
+        learner.settle(options.sources)
     found = [source for source in learner.layout.sources if source.confidence]
-    layout = replace(learner.layout, sources=tuple(sorted(found, key=lambda source: source.pan_degrees)))
+    found.sort(key=lambda source: rightness(source, "pan_degrees"))
+    in_a_room = listener.jury.points > FIRST_POINTS and listener.jury.overall.mixing == "room"
+    layout = doubted(Layout("panned", tuple(found), (NOT_PANNED,) if in_a_room else ()), clarity=1.0)
     mixing = _mixing(layout)
     talkers, loudest = np.arange(len(found)), np.abs(mixing).argmax(axis=0)
     for block in recording.blocks():

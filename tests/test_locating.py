@@ -1,0 +1,215 @@
+"""Counting and locating from time-frequency cues: the survey of a file, and the locator on a stream."""
+
+import numpy as np
+import pytest
+import soxr
+
+from benchmarks import hard_scenes
+from streamsep.learner import doubts
+from streamsep.learner.locator import Locator
+from streamsep.learner.survey import survey
+from streamsep.options import MAX_TALKERS
+from streamsep.pipeline.api import ArrayRecording
+from tests import scenes
+from tests.scenes import RATE
+
+
+def surveyed(audio, rate=RATE, **options):
+    return survey(ArrayRecording(audio, rate), **options)
+
+
+def located(audio, rate=RATE, **options):
+    locator = Locator(rate, **options)
+    locator.feed(np.asarray(audio, np.float32))
+    return locator.layout
+
+
+@pytest.fixture(params=["file", "stream"])
+def find(request):
+    return located if request.param == "stream" else lambda *audio, **options: surveyed(*audio, **options).layout
+
+
+def pans(layout):
+    return sorted(source.pan_degrees for source in layout.sources)
+
+
+def delays(layout):
+    return [source.delay_ms for source in layout.sources]
+
+
+def delay_of(bearings, spacing=0.15):
+    return list(-spacing / 0.343 * np.sin(np.deg2rad(bearings)))
+
+
+@pytest.fixture(scope="module")
+def room():
+    return scenes.room(bearings=[-50, 0, 45], seconds=8).mixture
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_panned_talkers_are_counted_and_placed(find, seed):
+    count = 2 + seed % 4
+    degrees = np.random.default_rng(seed).uniform(2, 30) + 36 * np.arange(count)
+    layout = find(scenes.panned(degrees=degrees, seconds=8, seed=seed).mixture)
+    assert (layout.mixing, layout.warnings) == ("panned", ())
+    assert pans(layout) == pytest.approx(degrees, abs=0.3 if count == 2 else 1)
+
+
+def test_a_file_places_two_panned_talkers_precisely_and_still():
+    found = surveyed(scenes.panned(degrees=[17, 64], seconds=10).mixture)
+    np.testing.assert_allclose(found.pan_degrees, np.tile([17, 64], (10, 1)), atol=0.05)
+    assert not np.ptp(found.pan_degrees, axis=0).any()
+    assert found.histogram.axis == "pan_degrees"
+    assert np.abs(found.histogram.centres[found.histogram.weights.argmax()] - [17, 64]).min() < 0.5
+
+
+@pytest.mark.parametrize(("degrees", "noise_db"), [([0, 45, 90], -90), ([0, 90], -30)])
+def test_hard_left_and_right(find, degrees, noise_db):
+    layout = find(scenes.panned(degrees=degrees, noise_db=noise_db).mixture)
+    assert layout.mixing == "panned"
+    assert sorted((pan + 1) % 180 - 1 for pan in pans(layout)) == pytest.approx(degrees, abs=0.6)
+
+
+def test_a_drift_is_followed_through_the_left_channel():
+    voices, path = scenes.voices(2, 12), np.linspace(12, -12, 12 * RATE)
+    radians = np.deg2rad(np.c_[path, np.full(len(path), 60)])
+    audio = np.c_[(voices * np.cos(radians)).sum(axis=1), (voices * np.sin(radians)).sum(axis=1)]
+    found = surveyed(audio)
+    error = found.pan_degrees - np.c_[12 - 2 * found.times, np.full(12, 60)]
+    assert np.abs((error + 90) % 180 - 90).max() < 0.5
+    assert np.abs(np.diff(found.pan_degrees, axis=0)).max() < 3
+    assert pans(located(audio)) == pytest.approx([60, 168], abs=1)
+
+
+@pytest.mark.parametrize("spacing", [0.03, 0.15, 1.0])
+def test_room_talkers_are_counted_and_placed(find, spacing):
+    layout = find(scenes.room(bearings=[-50, 0, 45], seconds=8, spacing=spacing, distance=1.2 + spacing).mixture)
+    assert (layout.mixing, layout.warnings) == ("room", ())
+    assert sorted(delays(layout)) == pytest.approx(delay_of([45, 0, -50], spacing), abs=0.005 + 0.1 * spacing)
+
+
+def test_a_file_lists_room_talkers_from_left_to_right(room):
+    assert delays(surveyed(room).layout) == pytest.approx(delay_of([-50, 0, 45]), abs=0.02)
+
+
+@pytest.mark.parametrize(("rate", "gain"), [(8_000, 1), (44_100, 1e-5), (192_000, 3e4)])
+def test_rate_and_level_do_not_matter(find, room, rate, gain):
+    layout = find(soxr.resample(room, RATE, rate) * gain, rate)
+    assert sorted(delays(layout)) == pytest.approx(delay_of([45, 0, -50]), abs=0.03)
+
+
+@pytest.mark.parametrize(("gain", "degrees"), [(-1, 135), (0.3, 16.7)])
+def test_polarity_and_unequal_gains_show_in_the_pan(find, room, gain, degrees):
+    layout = find(room * [1, gain])
+    assert pans(layout) == pytest.approx([degrees] * 3, abs=4)
+    assert sorted(delays(layout)) == pytest.approx(delay_of([45, 0, -50]), abs=0.02)
+
+
+@pytest.mark.parametrize("start", [0, 3])
+def test_a_muted_channel_does_not_turn_a_room_into_a_pan(find, room, start):
+    audio = room.copy()
+    audio[start * RATE : (start + 2) * RATE, 1] = 0
+    layout = find(audio)
+    assert (layout.mixing, len(layout.sources)) == ("room", 3)
+
+
+@pytest.mark.parametrize(
+    ("case", "number"),
+    [
+        ("crossed cardioids", 1),
+        ("the same, in turns", 0),
+        ("close microphones", 1),
+        ("close cardioids", 1),
+        ("on a table", 1),
+        ("fan, hum and DC", 0),
+        ("fan, hum and DC", 1),
+        ("shifting", 1),
+        ("panned, MP3", 1),
+        ("panned, AAC", 1),
+        ("panned, Opus", 1),
+    ],
+)
+def test_hard_scenes(case, number):
+    audio, count = hard_scenes.make(case, number, scenes.VOICES)
+    for layout in surveyed(audio).layout, located(audio):
+        assert (layout.mixing, len(layout.sources)) == (hard_scenes.CASES[case][2], count)
+
+
+@pytest.mark.parametrize("samples", [0, 1, 100, 700, 3 * RATE])
+@pytest.mark.parametrize("level", [0, 0.1])
+def test_silence_noise_and_scraps_hold_no_talker(find, samples, level):
+    assert find(level * np.random.default_rng(0).standard_normal((samples, 2))).sources == ()
+
+
+def test_faint_sound_before_anyone_begins_is_no_talker():
+    faint, loud = scenes.panned(degrees=[45], seconds=3, seed=1).mixture * 1e-4, scenes.panned(degrees=[15, 75]).mixture
+    assert pans(surveyed(np.r_[faint, loud]).layout) == pytest.approx([15, 75], abs=0.2)
+
+
+@pytest.mark.parametrize("sources", [1, 2, 4, MAX_TALKERS])
+def test_the_count_can_be_given(room, sources):
+    layout = surveyed(room, sources=sources).layout
+    assert len({(source.pan_degrees, source.delay_ms) for source in layout.sources if source.confidence}) == sources
+    assert any("Only 3 of" in warning for warning in layout.warnings) == (sources > 3)
+    assert len(located(room, sources=sources).sources) == min(sources, 3)
+
+
+def test_a_late_talker_is_found_with_the_evidence_where_they_spoke():
+    scene = scenes.room(bearings=[-40, 35], seconds=100, turns=[[(0, 95)], [(96, 99)]])
+    found = surveyed(scene.mixture)
+    assert delays(found.layout) == pytest.approx(delay_of([-40, 35]), abs=0.02)
+    assert found.evidence[96:99, 1].sum() > 0.9 * found.evidence[:, 1].sum()
+
+
+def test_a_newcomer_is_announced_soon_and_a_silent_talker_keeps_their_index():
+    audio = scenes.room(bearings=[-40, 35], seconds=130, turns=[[(0, 4), (126, 130)], [(5, 125)]]).mixture
+    locator = Locator(RATE)
+    for start, stop, bearings in (0, 5, [-40]), (5, 6, [-40, 35]), (6, 130, [-40, 35]):
+        locator.feed(audio[start * RATE : stop * RATE])
+        assert delays(locator.layout) == pytest.approx(delay_of(bearings), abs=0.02)
+        assert all(source.confidence for source in locator.layout.sources)
+
+
+def test_a_shift_of_the_chair_keeps_the_index():
+    audio = np.concatenate([scenes.room(bearings=[bearing], seconds=4).mixture for bearing in (10, 22)])
+    assert delays(located(audio)) == pytest.approx(delay_of([22]), abs=0.02)
+
+
+@pytest.mark.parametrize("sources", [None, 2])
+def test_moved_microphones_never_use_up_the_indices(sources):
+    locator = Locator(RATE, sources=sources)
+    for seed, bearings in enumerate([[-70, 15], [-40, 45], [-15, 75], [-55, 0], [-25, 30], [-70, 45]]):
+        locator.feed(scenes.room(bearings=bearings, seconds=6, seed=seed).mixture)
+        assert np.abs(np.subtract.outer(delay_of(bearings), delays(locator.layout))).min(axis=1).max() < 0.03
+    assert len(locator.layout.sources) <= (sources or MAX_TALKERS)
+
+
+def test_indices_stay_when_the_mixing_changes():
+    locator = Locator(RATE)
+    locator.feed(scenes.panned(degrees=[15, 75], turns=[[(3, 6)], [(0, 6)]]).mixture)
+    assert [round(source.pan_degrees) for source in locator.layout.sources] == [75, 15]
+    locator.feed(scenes.podcast(seconds=24).mixture)
+    assert locator.layout.mixing == "room"
+    assert [source.delay_ms > 0 for source in locator.layout.sources if source.confidence] == [False, True]
+
+
+def test_block_size_changes_nothing(room):
+    locator = Locator(RATE)
+    for block in np.split(room, np.sort(np.random.default_rng(0).integers(len(room), size=300))):
+        locator.feed(block)
+    assert locator.layout == located(room)
+
+
+def test_one_talker_raises_no_doubt_but_two_in_one_direction_do():
+    near, far = (scenes.room(bearings=[20], distance=away, seed=seed).mixture for seed, away in enumerate((1, 1.8)))
+    assert surveyed(near).layout.warnings == ()
+    assert surveyed(near + far).layout.warnings == (doubts.MAYBE_SEVERAL,)
+
+
+def test_too_much_echo_is_named(find):
+    rng = np.random.default_rng(0)
+    echoes = rng.standard_normal((2, RATE, 2)) * np.exp(-5 * np.arange(RATE) / RATE)[:, None]
+    echoes[0, 0, 0] = echoes[0, 3, 1] = echoes[1, 4, 0] = echoes[1, 0, 1] = 12
+    layout = find(hard_scenes.heard(scenes.voices(2, 10).T, list(echoes)) / 100)
+    assert doubts.ECHO in layout.warnings
+    assert all(source.confidence <= 0.5 for source in layout.sources)
