@@ -36,8 +36,8 @@ class Source:
 
     `pan_degrees` is 0 for the left channel alone and 90 for the right, in [0, 180); past 90 the channels
     have opposite polarity. `delay_ms` is positive when the right channel hears the talker later.
-    `level_db` is the track's RMS level while the talker speaks, in dB of full scale, and `active` holds
-    those (start, end) times in seconds.
+    `level_db` is the track's RMS level while the talker speaks, in dB of full scale (overall, if they never
+    do), and `active` holds those (start, end) times in seconds.
     """
 
     pan_degrees: float

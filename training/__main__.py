@@ -1,10 +1,12 @@
-"""Train the speech prior on a folder of speech: the network for files on one core, that for streams on another."""
+"""Train the speech prior on a folder of speech: the weights for files on one core, those for streams on another."""
 
 import argparse
-import multiprocessing
 import time
 from collections import deque
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -16,7 +18,7 @@ from training.examples import Example, causal_example, offline_examples
 from training.export import export
 from training.network import Network
 from training.optimiser import Optimiser
-from training.scenes import random_scene, read_speech
+from training.scenes import Scene, random_scene, read_speech
 
 WEIGHTS = Path(__file__).parent.parent / "streamsep" / "inference" / "weights"
 # Scenes are made as training goes, and each is dropped after a few uses.
@@ -26,13 +28,26 @@ CROPS = ((64, 128), (64, 128), (48, 128), (40, 256), (40, 256), (24, 512))
 CROPS_PER_STEP = 2
 LATENCIES_MS = (64,) * 9 + (32, 32, 16)
 # Once the network is of some use, it is also shown the results of its own earlier passes.
-FEEDBACK_FROM, FEEDBACK_PASSES = 0.1, (1, 1, 2, 2, 3)
+FEEDBACK_FROM, FEEDBACK_PASSES = 0.1, (1, 2, 2, 3)
 # A scene in which the talkers were not found at all teaches only noise.
 LEAST_SDR_DB = 1.5
 REPORT_SECONDS = 120
 
 
-def fresh_examples(rng: np.random.Generator, speech: list[np.ndarray], network: Network, done: float) -> list[Example]:
+class Course(NamedTuple):
+    """Training that ends in one file of weights: its CPU minutes, its share of panned scenes, its learning rate."""
+
+    name: str
+    minutes: float
+    panned_share: float = 0.3
+    pace: float = 1.0
+
+
+# The weights for panned files go on from those for rooms.
+COURSES = {"files": (Course("room", 40), Course("panned", 15, 1.0, 0.6)), "streams": (Course("causal", 30),)}
+
+
+def fresh_examples(rng: np.random.Generator, scene: Scene, network: Network, feedback: bool) -> list[Example]:
     def judge(features: np.ndarray) -> list[np.ndarray]:
         with torch.no_grad():
             return [verdict.numpy() for verdict in network(torch.from_numpy(features))]
@@ -40,11 +55,10 @@ def fresh_examples(rng: np.random.Generator, speech: list[np.ndarray], network: 
     def prior(estimate: Estimate) -> np.ndarray:
         return reconsidered(estimate, judge)
 
-    scene = random_scene(rng, speech)
     if network.causal:
         examples = [causal_example(scene, rng.choice(LATENCIES_MS))]
     else:
-        examples = offline_examples(scene, prior, rng.choice(FEEDBACK_PASSES) if done > FEEDBACK_FROM else 1)
+        examples = offline_examples(scene, prior, rng.choice(FEEDBACK_PASSES) if feedback else 1)
     return [example for example in examples if example.sdr_db > LEAST_SDR_DB]
 
 
@@ -63,41 +77,46 @@ def learn_from(example: Example, rng: np.random.Generator, network: Network) -> 
     return float(loss.error_db(images, truth, mixture) - error.detach())
 
 
-def train(name: str, options: argparse.Namespace) -> None:
-    threadpool_limits(1)
-    torch.set_num_threads(1)
-    torch.set_flush_denormal(True)
-    torch.manual_seed(options.seed)
-    rng = np.random.default_rng([options.seed, len(name)])
-    speech, network = read_speech(options.speech), Network(causal=name == "causal")
+def follow(course: Course, network: Network, speech: list[np.ndarray], options: argparse.Namespace) -> None:
+    rng = np.random.default_rng([options.seed, *course.name.encode()])
     optimiser, examples = Optimiser(network), deque(maxlen=KEPT_EXAMPLES)
     started, reports, steps, gains = time.process_time(), 0, 0, []
-    while (done := (time.process_time() - started) / (60 * options.minutes)) < 1:
+    while (done := (time.process_time() - started) / (60 * course.minutes * options.scale)) < 1:
         if len(examples) < FIRST_EXAMPLES or steps % STEPS_PER_SCENE == 0:
-            examples.extend(fresh_examples(rng, speech, network, done))
+            scene = random_scene(rng, speech, course.panned_share)
+            examples.extend(fresh_examples(rng, scene, network, done > FEEDBACK_FROM))
         if len(examples) < FIRST_EXAMPLES:
             continue
         gains += [learn_from(examples[rng.integers(len(examples))], rng, network) for _ in range(CROPS_PER_STEP)]
         steps += 1
-        optimiser.step(min(steps / 100, 1 - done))
+        optimiser.step(course.pace * min(steps / 100, 1 - done))
         if time.process_time() - started > (reports + 1) * REPORT_SECONDS:
-            print(f"{name}: {done:.0%} done, {steps} steps, error {np.mean(gains):.2f} dB lower", flush=True)
-            export(network, options.output / f"{name}.onnx")
+            print(f"{course.name}: {done:.0%} done, {steps} steps, error {np.mean(gains):.2f} dB lower", flush=True)
             reports, gains = reports + 1, []
-    export(network, options.output / f"{name}.onnx")
+    export(network, options.output / f"{course.name}.onnx")
+
+
+def train(purpose: str, options: argparse.Namespace) -> None:
+    threadpool_limits(1)
+    torch.set_num_threads(1)
+    torch.set_flush_denormal(True)
+    torch.manual_seed(options.seed)
+    speech, network = read_speech(options.speech), Network(causal=purpose == "streams")
+    for course in COURSES[purpose]:
+        follow(course, network, speech, options)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m training", description=__doc__)
     parser.add_argument("speech", type=Path, help="a folder of WAV or FLAC files, one talker in each")
-    parser.add_argument("--minutes", type=float, default=40, help="CPU time for each network")
-    parser.add_argument("--only", choices=["whole", "causal"], help="train one of the two networks")
+    parser.add_argument("--scale", type=float, default=1, help="train this many times as long")
+    parser.add_argument("--only", choices=list(COURSES))
     parser.add_argument("--output", type=Path, default=WEIGHTS)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    names = [options.only] if options.only else ["whole", "causal"]
-    with multiprocessing.Pool(len(names)) as pool:
-        pool.starmap(train, [(name, options) for name in names])
+    purposes = [options.only] if options.only else list(COURSES)
+    with ProcessPoolExecutor(len(purposes)) as pool:
+        list(pool.map(partial(train, options=options), purposes))
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from streamsep.frames import Framing, Spectra
 from streamsep.inference import prior as speech
 from streamsep.inference.wiener import in_steps
 from streamsep.pipeline.causal import CausalFilter
-from streamsep.pipeline.passage import PASSES, separate_passage, shifted
+from streamsep.pipeline.passage import PANNED_PASSES, ROOM_PASSES, separate_passage
 from streamsep.results import Layout, Source
 from streamsep.spatial.hermitian import power
 from training.rooms import RATE
@@ -48,13 +48,13 @@ class _Enough(Exception):
 
 def offline_examples(scene: Scene, prior: speech.Prior, passes: int) -> list[Example]:
     """One example for each of the first passes of `prior` over the scene."""
-    framing = Framing.symmetric(RATE, speech.WINDOW_SECONDS, 2)
+    looks = (PANNED_PASSES if scene.places.panned else ROOM_PASSES)[:passes]
     examples: list[Example] = []
 
     def watch(estimate: speech.Estimate) -> Spectra:
-        truth = shifted(np.concatenate(scene.images), framing, PASSES[len(examples)][0])
-        examples.append(_example(estimate, framing.analyse(truth)))
-        if len(examples) == passes:
+        framing = Framing.symmetric(RATE, looks[len(examples)].seconds, 2)
+        examples.append(_example(estimate, framing.analyse(np.concatenate(scene.images))))
+        if len(examples) == len(looks):
             raise _Enough
         return prior(estimate)
 

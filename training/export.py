@@ -5,6 +5,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+import onnx
 import onnxruntime
 import torch
 
@@ -18,6 +19,17 @@ def _inputs(causal: bool, frames: int, talkers: int, patches: int) -> dict[str, 
         inputs["past"] = torch.zeros(len(DILATIONS), talkers, CHANNELS, 1, patches * PATCH_BINS)
         inputs["memory"] = torch.zeros(2, talkers, patches, WIDTH)
     return inputs
+
+
+def _halved(model: bytes) -> bytes:
+    """The model with its weights stored in half precision. The runtime widens them again as it loads."""
+    parsed = onnx.load_from_string(model)
+    for weight in parsed.graph.initializer:
+        if weight.data_type == onnx.TensorProto.FLOAT:
+            name, stored = weight.name, f"{weight.name}.half"
+            weight.CopyFrom(onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(weight).astype("f2"), stored))
+            parsed.graph.node.insert(0, onnx.helper.make_node("Cast", [stored], [name], to=onnx.TensorProto.FLOAT))
+    return parsed.SerializeToString()
 
 
 def export(network: Network, path: Path) -> None:
@@ -42,5 +54,5 @@ def export(network: Network, path: Path) -> None:
             np.testing.assert_allclose(answer, expected.numpy(), rtol=1e-2, atol=1e-3)
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_suffix(".partial")
-    partial.write_bytes(model.getvalue())
+    partial.write_bytes(_halved(model.getvalue()))
     partial.replace(path)

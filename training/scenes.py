@@ -15,7 +15,7 @@ SAMPLES = 10 * RATE
 # Sounds are filtered in one transform, long enough for the echo not to wrap round.
 SIZE = 180_000
 HERTZ = scipy.fft.rfftfreq(SIZE, 1 / RATE)
-PANNED_SHARE, MUSIC_SHARE, CONVERSATION_SHARE, NARROW_SHARE, NOISY_SHARE = 0.3, 0.04, 0.25, 0.1, 0.3
+MUSIC_SHARE, CONVERSATION_SHARE, NARROW_SHARE, NOISY_SHARE = 0.04, 0.25, 0.1, 0.3
 
 
 @dataclass(frozen=True)
@@ -33,8 +33,8 @@ def read_speech(folder: Path) -> list[np.ndarray]:
     return clips
 
 
-def random_scene(rng: np.random.Generator, speech: list[np.ndarray]) -> Scene:
-    panned = rng.random() < PANNED_SHARE
+def random_scene(rng: np.random.Generator, speech: list[np.ndarray], panned_share: float) -> Scene:
+    panned = rng.random() < panned_share
     talkers = int(rng.choice([3, 3, 4, 4, 5] if panned else [2, 2, 2, 3, 3, 3, 4]))
     dry = np.stack([_voice(rng, speech[clip]) for clip in rng.choice(len(speech), talkers, replace=False)])
     if rng.random() < MUSIC_SHARE:

@@ -1,5 +1,6 @@
 """Running the speech prior's network, from the weights that ship in the package."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cache
 from importlib.resources import files
@@ -10,6 +11,7 @@ import numpy as np
 from streamsep.frames import Spectra
 from streamsep.inference.prior import PATCH_BINS, Estimate, reconsidered
 from streamsep.inference.wiener import in_steps
+from streamsep.results import Mixing
 
 # A passage is judged a few seconds at a time, so that the network's memory stays small, with context each side.
 BLOCK_FRAMES, CONTEXT_FRAMES = 160, 12
@@ -26,12 +28,12 @@ def _session(name: str) -> Any:
     return onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
 
 
-def whole_prior(estimate: Estimate) -> Spectra:
-    """The prior for files, which looks both ways in time."""
-    frames, steps = len(estimate.mixture), in_steps(estimate.covariances)
+def whole_prior(mixing: Mixing, estimate: Estimate, threads: int = 1) -> Spectra:
+    """The prior for files, which looks both ways in time. It has weights for each kind of mixing."""
+    session, frames, steps = _session(mixing), len(estimate.mixture), in_steps(estimate.covariances)
     images = np.empty_like(estimate.images)
-    bounds = np.linspace(0, frames, -(-frames // BLOCK_FRAMES) + 1).astype(int)
-    for start, end in zip(bounds, bounds[1:], strict=False):
+
+    def judge_block(start: int, end: int) -> None:
         first, last = max(0, start - CONTEXT_FRAMES), min(frames, end + CONTEXT_FRAMES)
         block = replace(
             estimate,
@@ -39,8 +41,12 @@ def whole_prior(estimate: Estimate) -> Spectra:
             images=estimate.images[first:last],
             covariances=steps if len(steps) == 1 else steps[np.arange(first, last) * len(steps) // frames],
         )
-        judged = reconsidered(block, lambda features: _session("whole").run(None, {"features": features}))
+        judged = reconsidered(block, lambda features: session.run(None, {"features": features}))
         images[start:end] = judged[start - first : end - first]
+
+    bounds = np.linspace(0, frames, -(-frames // BLOCK_FRAMES) + 1).astype(int)
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(judge_block, bounds[:-1], bounds[1:]))
     return images
 
 

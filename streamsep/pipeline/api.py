@@ -65,8 +65,8 @@ def separate(
 
     A track is one talker as heard at the microphone where they are loudest, with the input's length, timing
     and level. `sources` overrides the count, `fast` leaves out the speech prior, and `stereo` keeps both
-    microphones. With `streaming`, no output depends on input more than `latency_ms` later. `threads` share
-    the passages of a long recording. The method "icalae" takes any number of channels.
+    microphones. With `streaming`, no output depends on input more than `latency_ms` later. `threads=2` uses
+    two cores. The method "icalae" takes any number of channels.
     """
     options = Options(sources, method, streaming, latency_ms, fast, stereo)
     recording = ArrayRecording(audio, rate)

@@ -8,6 +8,7 @@ some of their clearest seconds from elsewhere; otherwise their model would latch
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 
@@ -45,7 +46,8 @@ def separate_offline(
         (round(start * rate), min(round(end * rate) + fade, samples)) for start, end in _passages(found, samples / rate)
     ]
     loans = _clearest(recording, found) if len(spans) > 1 and _needs_loans(found) else []
-    prior = None if options.fast else whole_prior
+    threads = max(1, min(threads, MOST_THREADS))
+    prior = None if options.fast else partial(whole_prior, found.layout.mixing, threads=max(1, threads // len(spans)))
 
     def separated(sound: Audio, start: int) -> tuple[Audio, Audio]:
         first, last = start / rate, (start + sound.shape[1]) / rate
@@ -60,7 +62,7 @@ def separate_offline(
     rising = np.sin(np.linspace(0, np.pi / 2, fade, dtype=np.float32)) ** 2
     jobs = zip(_excerpts(recording, spans), (start for start, _ in spans), strict=True)
     fading = None
-    for (sound, images), (_, end) in zip(_in_order(separated, jobs, min(threads, MOST_THREADS)), spans, strict=True):
+    for (sound, images), (_, end) in zip(_in_order(separated, jobs, threads), spans, strict=True):
         if fading is not None:
             images[..., :fade] = fading + rising * (images[..., :fade] - fading)
         done = sound.shape[1] - (fade if end < samples else 0)
@@ -153,7 +155,7 @@ def _in_order(
     work: Callable[[Audio, int], tuple[Audio, Audio]], jobs: Iterable[tuple[Audio, int]], threads: int
 ) -> Iterator[tuple[Audio, Audio]]:
     """As the pool's own `map`, which would read the whole recording ahead."""
-    with ThreadPoolExecutor(max(1, threads)) as pool:
+    with ThreadPoolExecutor(threads) as pool:
         running: deque[Future[tuple[Audio, Audio]]] = deque()
         for job in jobs:
             running.append(pool.submit(work, *job))

@@ -4,6 +4,8 @@ Each stage has the window that suits it and starts from the last one's waveforms
 echo, and short ones show where speech is sparse. Most of the work is done on the band below 8 kHz.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 import soxr
 
@@ -27,10 +29,19 @@ PAIR_SECONDS, CROWD_SECONDS, ROOM_ROUNDS = 0.384, 0.224, 12
 OVERLAP = 3
 # The prior's verdict is fed back into the covariances, in few rounds so that it is not forgotten.
 FEEDBACK_ROUNDS = 3
-# Each pass of the prior: how far its frames are shifted, in hops, and the top of its band in hertz.
-PASSES = ((0.0, 4000), (0.5, 4000), (0.0, 8000))
 # Above 8 kHz speech is mostly hiss and echo dies quickly, so a short window and few rounds are enough.
 TREBLE_SECONDS, TREBLE_ROUNDS = 0.064, 4
+
+
+class Pass(NamedTuple):
+    """One look by the prior. Another window shows it something new, and most of the error is in the low band."""
+
+    seconds: float
+    top_hz: float
+
+
+PANNED_PASSES = (Pass(0.08, 2000), Pass(0.048, 4000), Pass(0.064, 8000))
+ROOM_PASSES = (Pass(0.064, 4000), Pass(0.064, 8000))
 
 
 def separate_passage(sound: Audio, rate: int, places: Places, prior: speech.Prior | None) -> Audio:
@@ -83,10 +94,10 @@ def _speech_band(sound: Audio, rate: int, places: Places, prior: speech.Prior | 
     else:
         images = _refitted(sound, rate, _clustered(sound, rate, places), ROOM_ROUNDS)
     if prior is not None:
-        for number, (shift, top_hz) in enumerate(PASSES):
+        for number, look in enumerate(PANNED_PASSES if places.panned else ROOM_PASSES):
             if number and not places.panned:
                 images = _refitted(sound, rate, images, FEEDBACK_ROUNDS)
-            images = _judged(sound, rate, images, places, prior, shift, top_hz)
+            images = _judged(sound, rate, images, places, prior, look)
     return images
 
 
@@ -132,17 +143,10 @@ def _refitted(sound: Audio, rate: int, images: Audio, rounds: int) -> Audio:
     return framing.synthesise(filtered(mixture, covariances, variances), sound.shape[1])
 
 
-def shifted(sound: Audio, framing: Framing, hops: float) -> Audio:
-    return np.pad(sound, [(0, 0)] * (sound.ndim - 1) + [(round(hops * framing.hop), 0)])
-
-
-def _judged(
-    sound: Audio, rate: int, images: Audio, places: Places, prior: speech.Prior, shift: float, top_hz: float
-) -> Audio:
-    framing, samples = Framing.symmetric(rate, speech.WINDOW_SECONDS, 2), sound.shape[1]
-    sound, bins = shifted(sound, framing, shift), min(framing.bins, round(top_hz / framing.bin_hz))
-    mixture = np.ascontiguousarray(framing.analyse(sound)[..., :bins])
-    spectra = _analysed(framing, shifted(images, framing, shift))
+def _judged(sound: Audio, rate: int, images: Audio, places: Places, prior: speech.Prior, look: Pass) -> Audio:
+    framing = Framing.symmetric(rate, look.seconds, 2)
+    bins = min(framing.bins, round(look.top_hz / framing.bin_hz))
+    mixture, spectra = np.ascontiguousarray(framing.analyse(sound)[..., :bins]), _analysed(framing, images)
     low = np.ascontiguousarray(spectra[..., :bins])
     if places.panned:
         covariances, noise_power = places.panned_covariances(bins), np.zeros(bins, np.float32)
@@ -151,7 +155,7 @@ def _judged(
         covariances = np.concatenate([spatial.of_images(low), noise])
     usual = smoothed(power(mixture).mean(axis=0), 31)
     spectra[..., :bins] = prior(speech.Estimate(mixture, low, covariances, noise_power, usual))
-    return np.ascontiguousarray(framing.synthesise(spectra, sound.shape[1])[..., -samples:])
+    return framing.synthesise(spectra, sound.shape[1])
 
 
 def _treble(sound: Audio, rate: int, low_images: Audio) -> Audio:

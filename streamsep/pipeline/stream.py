@@ -152,9 +152,13 @@ class AlignedStream:
 
 def warm_up(rate: int, options: Options) -> None:
     """Compile and load all that a stream may need, so that none of it happens while the sound is running."""
-    rng = np.random.default_rng(0)
-    bursts = (rng.standard_normal((rate, 1)) * (np.arange(rate) % (rate // 4) < rate // 8)[:, None]).astype(np.float32)
-    AlignedStream(rate, options).split(np.concatenate([bursts * [0.2, 0.1], bursts * [0.1, 0.2]]))
+    rng, times = np.random.default_rng(0), np.arange(rate) / rate
+    # Syllables with a pitch, panned and then delayed, take the learner down each of its paths.
+    phase = 2 * np.pi * (140 * times + 3 * np.sin(6 * times))
+    voice = 0.02 * np.sin(np.outer(phase, range(1, 24)) + np.arange(1, 24) ** 2).sum(axis=1) * (times % 0.25 > 0.12)
+    delayed = np.stack([voice, np.roll(voice, rate // 4000)], axis=1)
+    for sound in (np.outer(voice, [1, 0.5]), np.concatenate([delayed, delayed[:, ::-1]])):
+        AlignedStream(rate, options).split(sound + 1e-4 * rng.standard_normal(sound.shape))
     if options.method == "auto":
         causal = CausalFilter(rate, options.latency_ms, None if options.fast else CausalPrior())
         talkers = (Source(30, 0.2, 1), Source(60, -0.2, 1))
