@@ -39,7 +39,7 @@ class ArrayRecording:
             raise InputError(f"The audio must have the shape (samples, channels), not {samples.shape}.")
         if samples.dtype.kind not in "fi":
             raise InputError(f"The audio must hold floats or signed integers, not {samples.dtype}.")
-        self._samples = np.require(samples, np.float32, "CW")
+        self._samples = np.require(samples, np.float32, ("C", "W"))
         if not np.isfinite(self._samples).all():
             raise InputError("The audio holds NaN or infinite values.")
         self.rate, self.channels, self.seconds = int(rate), samples.shape[1], len(samples) / rate
