@@ -3,13 +3,13 @@
 In a stream everyone who was ever announced counts, since each gets a track.
 """
 
-import argparse
 import time
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks import hard_scenes
+from benchmarks.common import main
 from benchmarks.hard_scenes import CASES, RATE
 from streamsep.learner.locator import Locator
 from streamsep.learner.survey import survey
@@ -30,7 +30,7 @@ def in_stream(audio: np.ndarray) -> Layout:
     return locator.layout
 
 
-def run(speech: Path, quick: bool, seed: int = 0) -> None:
+def run(speech: Path, quick: bool) -> None:
     files, scenes = hard_scenes.readers(speech), 2 if quick else 6
     from_file(hard_scenes.make(next(iter(CASES)), 0, files)[0])
     print(f"\n### Counting hard scenes ({scenes} of each)\n")
@@ -40,7 +40,7 @@ def run(speech: Path, quick: bool, seed: int = 0) -> None:
     for case, (_, counts, mixing) in CASES.items():
         figures = np.zeros((2, 3))
         for number in range(scenes):
-            audio, count = hard_scenes.make(case, number, files, seed)
+            audio, count = hard_scenes.make(case, number, files)
             for row, find in zip(figures, (from_file, in_stream), strict=True):
                 started = time.process_time()
                 layout = find(audio)
@@ -57,9 +57,4 @@ def _print_row(case: str, talkers: str, figures: np.ndarray) -> None:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("speech", type=Path, help="a folder of FLAC or WAV files of 14 s or more, a reader each")
-    parser.add_argument("--quick", action="store_true", help="2 scenes a case in place of 6")
-    parser.add_argument("--seed", type=int, default=0)
-    arguments = parser.parse_args()
-    run(arguments.speech, arguments.quick, arguments.seed)
+    main(run, __doc__)

@@ -5,7 +5,6 @@ least 20 degrees apart, and either different readers at equal level or Laplacian
 times in ten. E(A, B) is the median over the trials whose count is right.
 """
 
-import argparse
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -13,6 +12,7 @@ from pathlib import Path
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from benchmarks.common import main
 from benchmarks.hard_scenes import RATE, SECONDS, Draw, readers
 from streamsep import GeometricLearner, infer_sources
 from streamsep.learner.geometric import unit_columns
@@ -135,8 +135,4 @@ def run(speech: Path, quick: bool) -> None:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("speech", type=Path, help="a folder of FLAC or WAV files of 14 s or more, a reader each")
-    parser.add_argument("--quick", action="store_true", help="10 trials a row in place of 100")
-    arguments = parser.parse_args()
-    run(arguments.speech, arguments.quick)
+    main(run, __doc__)

@@ -213,3 +213,9 @@ def test_too_much_echo_is_named(find):
     layout = find(hard_scenes.heard(scenes.voices(2, 10).T, list(echoes)) / 100)
     assert doubts.ECHO in layout.warnings
     assert all(source.confidence <= 0.5 for source in layout.sources)
+
+
+@pytest.mark.parametrize("delay", [0, 3])
+def test_steady_noise_from_one_place_is_no_talker(find, delay):
+    noise = np.random.default_rng(0).standard_normal(60 * RATE) / 10
+    assert find(np.c_[noise, 0.5 * np.roll(noise, delay)]).sources == ()

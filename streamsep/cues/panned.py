@@ -26,12 +26,12 @@ from streamsep.cues.spectra import (
 BAND_EDGES_HZ = (LOWEST_HZ, 400.0, 900.0, 1800.0, 3200.0, 5000.0, TOP_HZ)
 # A cue has half its weight at the second impurity.
 MOST_IMPURITY, HALF_IMPURITY = 0.015, 0.003
-# A point is loud this far above steady noise, unless it is this small a share of its frame.
-ABOVE_NOISE, LEAST_SHARE = 4.0, 1e-4
+# A point is loud this far above the floor, which steady noise never is, unless it is this small a share of its frame.
+ABOVE_NOISE, LEAST_SHARE = 18.0, 1e-4
 # A point with this share of its frame has half its weight: codecs turn faint ones to the middle or the sides.
 HALF_SHARE = 1e-3
-# Channels agree at a point when no more than this share of one is unexplained by the other.
-MOST_DISAGREEMENT = 0.02
+# Channels agree at a point when no more than this share of one is unexplained by the other, but for rounding.
+MOST_DISAGREEMENT, ROUNDING = 0.02, 3e-6
 # A point is exactly at a side or in the middle when no more than these shares of it are not.
 MUTED, EXACT = 3e-5, 3e-4
 # It is also at a side when one channel is within the first factor of its noise floor, and the other past the second.
@@ -116,10 +116,10 @@ def _scan(
                 else:
                     # In a pan the imaginary part is mere noise, and so less than all that no phase could explain.
                     unexplained = impurity[f] - phase[f]
-                    agree = unexplained < MOST_DISAGREEMENT * balance[f] + 5e-5
+                    agree = unexplained < MOST_DISAGREEMENT * balance[f] + ROUNDING
                     loud += 1
                     coherent += agree
-                    in_phase += agree and 2 * phase[f] < unexplained + 2e-5
+                    in_phase += agree and 2 * phase[f] < unexplained + ROUNDING
         for band in range(len(edges) - 1):
             best, least = edges[0], np.float32(MOST_IMPURITY)
             for f in range(edges[band], edges[band + 1]):

@@ -17,14 +17,18 @@ MOST_DELAY_MS = 6.5
 ECHO_DB_PER_SECOND = 90.0
 LEAST_RISE = 1.6
 NOISE_PEAKS = 3.5
+# A few bins of steady noise pass by chance, within this factor of the floor. So faint a frame needs twice the bins.
+ABOVE_NOISE = 30.0
 # A channel with less than this share of a bin is muted, and has no phase.
 MUTED = 1e-6
 # A frame with fewer onset bins than the first gives no cue; one with the second has half its full weight.
 FEWEST_BINS, ENOUGH_BINS = 2.0, 15.0
 # Vowels have most of their power below this; clatter and hiss have not.
 VOICE_HZ = 1200.0
-# Polarity belongs to the wiring, so a peak against the usual sign must be this much higher to count.
-POLARITY_BIAS = 1.3
+# Polarity belongs to the wiring, so a peak against the usual sign must be this much higher, and fit this well.
+POLARITY_BIAS, POLARITY_FIT = 1.3, 0.6
+# It is taken to be reversed once negative peaks have fitted better by this much, which chance seldom gives.
+REVERSED = 0.5
 # Microphones 10 cm apart, assumed until some echo has been heard.
 USUAL_APERTURE_MS = 0.3
 
@@ -84,7 +88,7 @@ class RoomCues:
             return USUAL_APERTURE_MS
         if count.max() > 2000:
             self._echo *= np.float32(0.8)
-        coherence = math.copysign(1, self._polarity[0]) * agreement[heard] / count[heard]
+        coherence = math.copysign(1, self._polarity[0] + REVERSED) * agreement[heard] / count[heard]
         # Low bins weigh most: the direct sound keeps high ones coherent at any spacing.
         faded = heard[np.cumsum((coherence - 0.35) / (heard + 2) ** 2).argmax()] + 1
         return 330 / (self._bin_hz * float(faded))
@@ -127,7 +131,7 @@ def _weigh(
             dying = one if (power + power < envelope[f]) & (power > peaks * floor[f]) else zero
             echo[0, f] += dying * real[f] * scales[f]
             echo[1, f] += dying
-        size, strength, voiced = zero, tiny, zero
+        size, strength, voiced, noise = zero, tiny, zero, tiny
         for f in range(len(left)):
             power = left[f] + right[f]
             weight = max(one - rise * (envelope[f] + peaks * floor[f]) / (power + tiny), zero)
@@ -135,8 +139,9 @@ def _weigh(
             envelope[f], weights[f] = max(power, np.float32(decay) * envelope[f]) + tiny, weight
             size += weight
             strength += weight * power
+            noise += weight * floor[f]
             voiced += weight * power if f < voice else zero
-        if size > FEWEST_BINS:
+        if size > (FEWEST_BINS if strength > ABOVE_NOISE * noise else 2 * FEWEST_BINS):
             for f in range(len(left)):
                 x, y = real[f] * scales[f] * weights[f], imaginary[f] * scales[f] * weights[f]
                 phases[count, 0, f], phases[count, 1, f], padded[count, f] = x, y, complex(x, -y)
@@ -175,9 +180,11 @@ def _vote(
                         top, top_lag = height, lag + offset
                     if -height > bottom:
                         bottom, bottom_lag = -height, lag + offset
-        sign = 1.0 if top * (POLARITY_BIAS if polarity[0] >= 0 else 1 / POLARITY_BIAS) >= bottom else -1.0
-        delay = (top_lag if sign > 0 else bottom_lag) * lag_ms
         fullness, most = frame["size"] / (frame["size"] + ENOUGH_BINS), 2 * frame["size"]
+        sign, usual, unusual = (1.0, top, bottom) if polarity[0] >= -REVERSED else (-1.0, bottom, top)
+        if unusual > max(POLARITY_BIAS * usual, POLARITY_FIT * most):
+            sign = -sign
+        delay = (top_lag if sign > 0 else bottom_lag) * lag_ms
         polarity[0] = 0.995 * polarity[0] + fullness * ((top / most) ** 4 - (bottom / most) ** 4)
 
         steer(delay, sign, bin_hz, steering)
@@ -192,11 +199,11 @@ def _vote(
             curve += along * np.float32(f) * np.float32(f)
             agreeing += agreement
             rightward += agreement * right[f] / (left[f] + right[f] + np.float32(1e-30))
-        score, sharpness = min(max(fit / frame["size"], 0.01), 1.0), max(curve, 1.0) * radians_per_ms**2
+        score, sharpness = min(max(fit / frame["size"], 0.01), 1.0), max(np.float64(curve), 1.0) * radians_per_ms**2
         frame["fit"] = score * frame["size"]
         cue["time"] = time + frame["frame"] * hop_seconds
         cue["delay"] = delay + min(max(slope * radians_per_ms / sharpness, -lag_ms / 2), lag_ms / 2)
-        pan = math.degrees(math.asin(math.sqrt(min((rightward + 1e-9) / (agreeing + 2e-9), 1.0))))
+        pan = math.degrees(math.asin(math.sqrt(min(np.float64(rightward + 1e-9) / (agreeing + 2e-9), 1.0))))
         cue["pan"] = pan if sign > 0 else 180 - pan
         cue["weight"] = score**4 * fullness
         cue["pan_variance"] = 9 / cue["weight"]

@@ -35,7 +35,7 @@ def infer_sources(audio: ArrayLike, mixing: ArrayLike) -> Audio:
 
 def two_channels(audio: ArrayLike) -> Audio:
     """`audio` as finite, contiguous float32 (samples, 2)."""
-    samples = np.require(audio, np.float32, "CW")
+    samples = np.require(audio, np.float32, ["C", "W"])
     if samples.ndim != 2 or samples.shape[1] != 2:
         raise InputError(f"The audio must have the shape (samples, 2), not {samples.shape}.")
     if not np.isfinite(samples).all():

@@ -21,7 +21,7 @@ from streamsep.learner.learner import PLACES, Learner
 BAND_TOPS_HZ = (1500.0, 4500.0, TOP_HZ)
 DEEP, VOWELS, WHOLE = range(3)
 # Fits count agreeing bins. Margins saturate at these, so that no single frame makes a talker.
-MOST_MARGIN, MOST_VOWEL_MARGIN, DEEP_MARGIN = 10.0, 1.0, 0.33
+MOST_MARGIN, MOST_VOWEL_MARGIN, DEEP_MARGIN = 10.0, 1.0, 0.2
 # What each frame takes from every claim, so that chance gains never add up in an endless stream.
 TOLL = 0.011
 # A signature remembers about 200 frames. Until a bin has been heard twice, the pure delay outweighs it.

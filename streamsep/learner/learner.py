@@ -30,18 +30,23 @@ EAGERNESS = 0.6
 RETIRING_SHARE, RETIRING_CUES = 0.002, 1024
 # Beside a newcomer, a talker who lately won less than this share as much has paused, or is absent.
 PAUSED_SHARE, ABSENT_SHARE = 0.6, 0.1
-# Of a seat: how far apart two must be who speak at once. Within a seat, they must also keep it up this long.
-ELBOW_ROOM, CROWDED_SECONDS = 0.7, 1.0
+# Of a seat: how far apart two must be who speak at once.
+ELBOW_ROOM = 0.75
+# Within the seat of a talker this many times established, a newcomer must speak beside them for this long.
+WELL_ESTABLISHED, CROWDED_SECONDS = 8.0, 1.0
 LEAST_CONFIDENCE = 0.01
-# While a newcomer is settling, a better place within this many seats is theirs too.
-SETTLING_SEATS = 2.0
+# Until a newcomer has settled, or is this many times established, a better place among the neighbours is theirs.
+# The first place keeps this share of a full claim, in case it was another person's.
+SETTLED, SETTLING_CLAIM = 2.0, 0.6
+# Neighbours lie within this many seats. A birth cancels their claims, which were made of the same sounds.
+NEIGHBOUR_SEATS = 1.5
 # One who has a microphone to themselves changes their delay only for one with this many times the wins.
 BETTER_DELAY = 2.0
 
 
 def on_half_circle(degrees: float) -> float:
     """`degrees` in [0, 180). A hair short of 180 is the left channel alone, and no reversed polarity."""
-    return max((degrees + 0.03) % 180 - 0.03, 0.0)
+    return max((degrees + 0.3) % 180 - 0.3, 0.0)
 
 
 class Learner:
@@ -124,8 +129,9 @@ class Learner:
             apart, paused = self._apart(place, nearest), self._lately(nearest, place) < PAUSED_SHARE
             now = float(self.directions[place]["heard"])
             young = now < self._admitted[talker] + self.tuning.settling_seconds
-            if young and apart < SETTLING_SEATS * self.tuning.seat and not self._established(nearest):
+            if young and apart < NEIGHBOUR_SEATS * self.tuning.seat and not self._established(nearest, SETTLED):
                 self._hand_over(talker, place)
+                self.directions[nearest]["claim"] = SETTLING_CLAIM * self.enough
                 return
             if talker in self._left and self.tuning.apart(self._position(place), self._left[talker]) < MERGE:
                 # The seat that they seemed to leave is still taken, so it was another who spoke beside it.
@@ -140,9 +146,8 @@ class Learner:
             elif not paused and apart < self.tuning.seat:
                 # Either two speak side by side, or one has just shifted, and will soon seem to have paused.
                 since = self._crowded.setdefault(talker, now)
-                if apart < ELBOW_ROOM * self.tuning.seat or (
-                    self._established(nearest) and now < since + CROWDED_SECONDS
-                ):
+                waits = now < since + CROWDED_SECONDS and self._established(nearest, WELL_ESTABLISHED)
+                if waits or apart < ELBOW_ROOM * self.tuning.seat:
                     return
         self._admit(place)
 
@@ -192,6 +197,9 @@ class Learner:
         self._left.pop(talker, None)
         self._admitted[talker] = float(self.directions[place]["heard"])
         self._hand_over(talker, place)
+        for other in np.flatnonzero(self.directions["claim"]).tolist():
+            if self._apart(place, other) < NEIGHBOUR_SEATS * self.tuning.seat:
+                self.directions[other]["claim"] = 0.0
 
     def _meet(self, place: int) -> None:
         """Two talkers in one direction become one: the better supported."""
@@ -253,8 +261,8 @@ class Learner:
         direction = self.directions[place]
         return float(direction["lately"]) * math.exp(min(direction["heard"] - now, 0) / LATELY_SECONDS)
 
-    def _established(self, place: int) -> bool:
-        return self._support(place) > self.tuning.established
+    def _established(self, place: int, times: float = 1.0) -> bool:
+        return self._support(place) > times * self.tuning.established
 
     def _support(self, place: int) -> float:
         return float(self.directions[place]["support"])

@@ -46,22 +46,22 @@ CROSSED_TUNING = Tuning(pan_width=2.0, pan_drift=0.15, enough=8.0, established=2
 
 
 def room_tuning(aperture_ms: float) -> Tuning:
-    """A width is 4 degrees of bearing and a seat 16, whatever the spacing, but no finer than a frame can measure.
+    """A width is 4 degrees of bearing and a seat 15, whatever the spacing, but no finer than a frame can measure.
 
     Echo and the shadow of a head spread the level ratio so widely that it tells little but the polarity.
     It decides only when microphones over 45 cm apart differ by 13 dB: then one may hear nothing but echo.
     """
-    width = max(0.07 * aperture_ms, 0.007)
+    width = max(0.07 * aperture_ms, 0.008)
     return Tuning(
         pan_width=30.0,
         pan_drift=1.0,
-        enough=5.5,
+        enough=5.25,
         established=16.5,
-        seat=max(0.28 * aperture_ms / width, 3.0),
+        seat=max(0.26 * aperture_ms / width, 3.0),
         toll=None,
         delay_width=width,
         delay_drift=0.5 * width**2,
         aperture=aperture_ms,
-        settling_seconds=0.6,
+        settling_seconds=1.2,
         own_microphone=12.5 if aperture_ms > 1.3 else 0.0,
     )
