@@ -17,7 +17,7 @@ MOST_DELAY_MS = 6.5
 ECHO_DB_PER_SECOND = 90.0
 LEAST_RISE = 1.6
 NOISE_PEAKS = 3.5
-# A few bins of steady noise pass by chance, within this factor of the floor. So faint a frame needs twice the bins.
+# A few bins of steady noise pass by chance, within this factor of the floor. So faint a frame needs more bins.
 ABOVE_NOISE = 30.0
 # A channel with less than this share of a bin is muted, and has no phase.
 MUTED = 1e-6
@@ -141,7 +141,7 @@ def _weigh(
             strength += weight * power
             noise += weight * floor[f]
             voiced += weight * power if f < voice else zero
-        if size > (FEWEST_BINS if strength > ABOVE_NOISE * noise else 2 * FEWEST_BINS):
+        if size > (FEWEST_BINS if strength > ABOVE_NOISE * noise else 3 * FEWEST_BINS):
             for f in range(len(left)):
                 x, y = real[f] * scales[f] * weights[f], imaginary[f] * scales[f] * weights[f]
                 phases[count, 0, f], phases[count, 1, f], padded[count, f] = x, y, complex(x, -y)
