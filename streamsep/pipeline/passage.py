@@ -28,7 +28,7 @@ CLUSTER_SECONDS, CLUSTER_ROUNDS, ALIGNED_ROUNDS = 0.128, 14, (3, 7)
 PAIR_SECONDS, CROWD_SECONDS, ROOM_ROUNDS = 0.384, 0.224, 12
 OVERLAP = 3
 # The prior's verdict is fed back into the covariances, in few rounds so that it is not forgotten.
-FEEDBACK_ROUNDS = 3
+FEEDBACK_ROUNDS = 6
 # Above 8 kHz speech is mostly hiss and echo dies quickly, so a short window and few rounds are enough.
 TREBLE_SECONDS, TREBLE_ROUNDS = 0.064, 4
 
@@ -41,7 +41,7 @@ class Pass(NamedTuple):
 
 
 PANNED_PASSES = (Pass(0.08, 2000), Pass(0.048, 4000), Pass(0.064, 8000))
-ROOM_PASSES = (Pass(0.064, 4000), Pass(0.064, 8000))
+ROOM_PASSES = (Pass(0.064, 2000), Pass(0.064, 8000))
 
 
 def separate_passage(sound: Audio, rate: int, places: Places, prior: speech.Prior | None) -> Audio:
