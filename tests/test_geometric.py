@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from benchmarks.geometric_paper import amari_index, crosstalking_error
+from benchmarks.geometric_paper import amari_index, crosstalking_error, mixed, sparse
+from benchmarks.hard_scenes import Draw
 from streamsep import GeometricLearner, separate
 from streamsep.learner.geometric import unit_columns
 from streamsep.pipeline.geometric import GeometricEngine
@@ -96,3 +97,10 @@ def test_the_papers_measures():
     assert crosstalking_error(unit_columns([0, 90]), -unit_columns([90, 30])) == pytest.approx(0.5)
     printed = [[0.8572, 0.1574, 0.1513], [0.2216, 0.9364, -0.1456], [-0.2084, 0.1210, -0.9458]]
     assert amari_index(np.array(printed)) == pytest.approx(2.2135, abs=2e-3)
+
+
+def test_a_chance_peak_between_two_sparse_sources_is_retired():
+    draw = Draw([], np.random.default_rng([2, 73]))
+    degrees = draw.angles(2, 0, 160, 20) + draw.rng.uniform(0, 180)
+    learner = GeometricLearner().partial_fit(mixed(sparse(draw, 2, 46_000), unit_columns(degrees)))
+    assert pans(learner) == pytest.approx(sorted(degrees % 180), abs=0.01)

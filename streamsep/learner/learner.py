@@ -210,7 +210,8 @@ class Learner:
     def _retire(self) -> None:
         wins = self.directions["wins"].tolist()
         for talker, place in list(self._places.items()):
-            if wins[place] < RETIRING_SHARE * max(wins) and not self._established(place):
+            # Support is spent when later cues show no peak after all.
+            if self._support(place) < 0 or (wins[place] < RETIRING_SHARE * max(wins) and not self._established(place)):
                 self.vacate(talker)
 
     def _hand_over(self, talker: int, place: int) -> None:
