@@ -27,7 +27,7 @@ PLACES = 32
 # Told the count, the learner accepts this share of the usual claim until it has that many.
 EAGERNESS = 0.6
 # A talker who is not established is retired when their wins fall below this share of the best.
-RETIRING_SHARE, RETIRING_CUES = 0.002, 1024
+RETIRING_SHARE, RETIRING_CUES = 0.002, 256
 # Beside a newcomer, a talker who lately won less than this share as much has paused, or is absent.
 PAUSED_SHARE, ABSENT_SHARE = 0.6, 0.1
 # Of a seat: how far apart two must be who speak at once.
@@ -211,7 +211,8 @@ class Learner:
         wins = self.directions["wins"].tolist()
         for talker, place in list(self._places.items()):
             # Support is spent when later cues show no peak after all.
-            if self._support(place) < 0 or (wins[place] < RETIRING_SHARE * max(wins) and not self._established(place)):
+            spent = self._support(place) < self.tuning.enough / 4
+            if spent or (wins[place] < RETIRING_SHARE * max(wins) and not self._established(place)):
                 self.vacate(talker)
 
     def _hand_over(self, talker: int, place: int) -> None:
