@@ -157,3 +157,13 @@ def test_digital_silence_inside_a_recording_stays_silent(make, streaming):
 def test_bad_input_is_named(audio, rate, options, message):
     with pytest.raises(streamsep.StreamsepError, match=message):
         streamsep.separate(audio, rate, **options)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_fan_that_is_switched_on_is_no_talker(seed):
+    dry = scenes.voices(2, 16, seed=seed, turns=[[(0, 4), (8, 12)], [(4, 8), (12, 16)]])
+    fan = sosfilt(butter(1, 300, fs=16000, output="sos"), np.random.default_rng(seed).standard_normal(len(dry)))
+    fan *= 0.1 * np.clip(np.arange(len(dry)) / 16000 - 6, 0, 1)
+    scene = record(reverberate(np.c_[dry, fan].astype(np.float32), 16000, [-55, 50, 0], Room()), 16000, noise_db=-45)
+    result = streamsep.separate(scene.mixture, scene.rate, fast=True)
+    assert [np.sign(round(source.delay_ms, 1)) for source in result.sources] == [1, -1]

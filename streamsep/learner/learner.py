@@ -91,6 +91,11 @@ class Learner:
         """The talkers who have not won half a cue lately."""
         return {talker for talker, place in self._places.items() if self._recent_wins(place, now) < 0.5}
 
+    @property
+    def supports(self) -> dict[tuple[int, float], float]:
+        """The support of each talker, by their index and the time of their admission."""
+        return {(talker, self._admitted[talker]): self._support(place) for talker, place in self._places.items()}
+
     def learn(self, cues: Cues) -> Outcomes:
         """Let the directions compete for `cues`, in order, and tell who took each."""
         outcomes, start = np.empty(len(cues), OUTCOME), 0

@@ -12,6 +12,7 @@ from streamsep.learner.competition import CANDIDATE, Outcomes
 from streamsep.learner.explanation import Explanation
 from streamsep.learner.learner import Learner
 from streamsep.learner.tuning import CROSSED_TUNING, PANNED_TUNING, room_tuning
+from streamsep.learner.probation import Probation
 from streamsep.learner.verdict import CROSSED_SHARE, FIRST_GUESS_SHARE, PANNED, Axis, Jury
 from streamsep.results import Audio
 
@@ -38,6 +39,7 @@ class Listener:
         self._by_pan = Learner(PANNED_TUNING, wanted=wanted, most=most)
         self._by_delay = Learner(room_tuning(USUAL_APERTURE_MS), wanted=wanted, most=most)
         self._explanation = Explanation(self._by_delay, self._spectra)
+        self._probation = Probation(self._by_delay, self._spectra.bin_hz)
         self._report = report
         self.time = self._reviewed = 0.0
         self._delayed = self._genuine = self._surely_panned = False
@@ -80,6 +82,7 @@ class Listener:
         if time > self._reviewed + REVIEW_SECONDS:
             self._reviewed = time
             self._review()
+            self._probation.review(time, products)
         if len(onsets.cues):
             outcomes = self._by_delay.learn(onsets.cues)
             self._explanation.judge(onsets, outcomes)
