@@ -95,13 +95,15 @@ def test_talkers_keep_their_tracks_through_a_long_recording(long_meeting):
     assert decibels(scene.mixture[before_joining, 0], result.tracks[before_joining, 2]) > 28
 
 
-def test_a_seam_between_passages_is_no_worse_than_its_surroundings(long_meeting):
-    scene, result = long_meeting
-    error = np.abs(result.tracks[:, :, None] - scene.images.transpose(1, 0, 2)) ** 2
-    by_second = error.reshape(80, scene.rate, 3, 2).sum(axis=1)
-    by_second = by_second[:, range(3), by_second.sum(axis=0).argmin(axis=1)].sum(axis=1)
-    for seam in (round(offline.PASSAGE_SECONDS), round(2 * offline.PASSAGE_SECONDS)):
-        assert by_second[seam] < np.delete(by_second[seam - 6 : seam + 7], 6).max()
+def test_a_seam_between_passages_has_no_more_error_than_the_same_sound_uncut():
+    scene = scenes.room(2, 3 * offline.PASSAGE_SECONDS)
+    cut = streamsep.separate(scene.mixture, scene.rate, fast=True, stereo=True).tracks
+    passage, fade = round(offline.PASSAGE_SECONDS * scene.rate), round(offline.FADE_SECONDS * scene.rate)
+    for seam in (passage, 2 * passage):
+        around = scene.mixture[seam - passage // 2 : seam + passage // 2]
+        uncut = streamsep.separate(around, scene.rate, fast=True, stereo=True).tracks[passage // 2 :][:fade]
+        truth = scene.images[:, seam : seam + fade].transpose(1, 0, 2)
+        assert decibels((cut[seam : seam + fade] - truth).ravel(), (uncut - truth).ravel()) < 1
 
 
 def test_threads_change_nothing(long_meeting):

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 import streamsep
+from streamsep.pipeline.causal import CausalFilter
+from streamsep.results import Layout
 from streamsep.tools.scene import Scene
 from tests import scenes
 
@@ -104,3 +106,13 @@ def test_the_level_changes_nothing(gain):
     scene = scenes.room(2, 6)
     usual, scaled = (streamsep.separate(scene.mixture * g, scene.rate, streaming=True).tracks / g for g in (1, gain))
     assert sdr_between(scaled, scene, 3) == pytest.approx(sdr_between(usual, scene, 3), abs=0.3)
+
+
+def test_talkers_known_from_the_first_frame_keep_their_labels():
+    scene = scenes.room(2, 8)
+    talkers = streamsep.separate(scene.mixture, scene.rate, fast=True).sources
+    causal = CausalFilter(scene.rate, 64, None)
+    causal.arrange(Layout("room", tuple(talkers)))
+    hops = scene.mixture.reshape(-1, causal.hop, 2)
+    images = np.concatenate([causal.step(hop.T) for hop in hops], axis=-1)[..., causal.hop :]
+    assert sdr_between(images[:, 0].T, scene, 4, 7) > 12

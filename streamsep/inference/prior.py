@@ -11,7 +11,7 @@ import numpy as np
 
 from streamsep.frames import Spectra
 from streamsep.inference.variances import TINY
-from streamsep.inference.wiener import filtered, in_steps
+from streamsep.inference.wiener import filtered, of_frames
 from streamsep.spatial.hermitian import adjugate, determinant, power
 
 WINDOW_SECONDS = 0.064
@@ -39,8 +39,7 @@ def describe(estimate: Estimate) -> tuple[np.ndarray, np.ndarray]:
     """The network's input (frames, talkers, FEATURES, bins), and the variances that its output scales."""
     mixture, images = estimate.mixture, estimate.images
     frames, talkers, _, bins = images.shape
-    steps = in_steps(estimate.covariances)[:, :-1]
-    step_of = np.arange(frames) * len(steps) // frames if len(steps) > 1 else [0]
+    steps = of_frames(estimate.covariances, slice(None), frames)[:, :-1]
     usual = estimate.usual_power + TINY
     faint = np.float32(1e-6) * usual
     total = (power(mixture) + faint)[:, None]
@@ -52,7 +51,7 @@ def describe(estimate: Estimate) -> tuple[np.ndarray, np.ndarray]:
     nulls = adjugate(steps) * np.array([[1], [1], [2], [2]], np.float32)
     a, b, c, d = mixture.transpose(1, 0, 2)
     direction = np.stack([a * a + b * b, c * c + d * d, a * c + b * d, b * c - a * d], axis=1)
-    fit = total / (np.einsum("tkpf,tpf->tkf", nulls[step_of], direction) + np.float32(1e-4) * total)
+    fit = total / (np.einsum("tkpf,tpf->tkf", nulls, direction) + np.float32(1e-4) * total)
     closeness = 1 / (np.einsum("skpf,sjpf->skjf", nulls, steps) + np.float32(1e-3))
     crowding = closeness.sum(axis=2) - np.einsum("skkf->skf", closeness)
 
@@ -63,8 +62,8 @@ def describe(estimate: Estimate) -> tuple[np.ndarray, np.ndarray]:
     planes[3] = noise[:, None] / total
     planes[4] = fit / 30
     planes[5] = (fit.sum(axis=1, keepdims=True) - fit + 1) / 30
-    planes[6] = 30 * determinant(steps)[step_of, :, 0]
-    planes[7] = (crowding[step_of] + 1) / 10
+    planes[6] = 30 * determinant(steps)[:, :, 0]
+    planes[7] = (crowding + 1) / 10
     np.log(np.abs(planes[:8]) + np.float32(1e-4), out=planes[:8])
     planes[:8] *= np.float32(0.3)
     planes[8] = (total - own - rival) / (np.sqrt(own * rival) * 2 + np.float32(1e-3) * total)

@@ -10,11 +10,11 @@ import numpy as np
 
 from streamsep.frames import Spectra
 from streamsep.inference.prior import PATCH_BINS, Estimate, reconsidered
-from streamsep.inference.wiener import in_steps
+from streamsep.inference.wiener import of_frames
 from streamsep.results import Mixing
 
-# A passage is judged a few seconds at a time, so that the network's memory stays small, with context each side.
-BLOCK_FRAMES, CONTEXT_FRAMES = 160, 12
+# A passage is judged a second or two at a time, so that the network's memory stays small, with context each side.
+BLOCK_POINTS, CONTEXT_FRAMES = 64_000, 6
 
 
 @cache
@@ -23,6 +23,7 @@ def _session(name: str) -> Any:
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
+    options.enable_mem_pattern = False
     options.log_severity_level = 3
     weights = files("streamsep.inference").joinpath("weights", f"{name}.onnx").read_bytes()
     return onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
@@ -30,7 +31,7 @@ def _session(name: str) -> Any:
 
 def whole_prior(mixing: Mixing, estimate: Estimate, threads: int = 1) -> Spectra:
     """The prior for files, which looks both ways in time. It has weights for each kind of mixing."""
-    session, frames, steps = _session(mixing), len(estimate.mixture), in_steps(estimate.covariances)
+    session, (frames, talkers, _, bins) = _session(mixing), estimate.images.shape
     images = np.empty_like(estimate.images)
 
     def judge_block(start: int, end: int) -> None:
@@ -39,12 +40,12 @@ def whole_prior(mixing: Mixing, estimate: Estimate, threads: int = 1) -> Spectra
             estimate,
             mixture=estimate.mixture[first:last],
             images=estimate.images[first:last],
-            covariances=steps if len(steps) == 1 else steps[np.arange(first, last) * len(steps) // frames],
+            covariances=of_frames(estimate.covariances, slice(first, last), frames),
         )
         judged = reconsidered(block, lambda features: session.run(None, {"features": features}))
         images[start:end] = judged[start - first : end - first]
 
-    bounds = np.linspace(0, frames, -(-frames // BLOCK_FRAMES) + 1).astype(int)
+    bounds = np.linspace(0, frames, -(-frames * talkers * bins // BLOCK_POINTS) + 1).astype(int)
     with ThreadPoolExecutor(threads) as pool:
         list(pool.map(judge_block, bounds[:-1], bounds[1:]))
     return images

@@ -21,6 +21,12 @@ def in_steps(covariances: np.ndarray) -> np.ndarray:
     return covariances.reshape(-1, *covariances.shape[-3:])
 
 
+def of_frames(covariances: np.ndarray, part: slice, frames: int) -> np.ndarray:
+    """The covariances, in steps, that hold in this part of so many frames."""
+    steps = in_steps(covariances)
+    return steps if len(steps) == 1 else steps[np.arange(frames)[part] * len(steps) // frames]
+
+
 @kernel
 def invert_mixture(covariances: np.ndarray, variances: np.ndarray, inverse: np.ndarray) -> None:
     """The inverse of the covariance that one frame of the mixture should have."""

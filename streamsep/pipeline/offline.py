@@ -15,13 +15,15 @@ import numpy as np
 from streamsep.inference.runtime import whole_prior
 from streamsep.learner.survey import Survey, survey
 from streamsep.options import Options
-from streamsep.pipeline.passage import separate_passage
+from streamsep.pipeline.passage import SPEECH_RATE, separate_passage
 from streamsep.pipeline.pieces import piece_of
 from streamsep.results import Audio, Layout, Piece, Progress, Recording
 from streamsep.spatial.places import Places
 
-# Long enough to learn a room from, and short enough to keep memory small. Up to twice this is not cut at all.
-PASSAGE_SECONDS = 30.0
+# Long enough to learn a room from, and short enough to keep memory small.
+PASSAGE_SECONDS = 20.0
+# A recording of up to this many passages has the memory to itself, and is not cut at all.
+UNCUT_PASSAGES = 2.5
 # A talker who moves this far within a passage smears their covariance, so the passage is cut sooner.
 MOVED_MS, SHORTEST_SECONDS = 0.1, 6.0
 FADE_SECONDS = 1.0
@@ -29,8 +31,9 @@ FADE_SECONDS = 1.0
 PLACE_SECONDS = 0.25
 # A talker is lent this many of the survey's steps, when a passage has fewer than half as many of theirs.
 LENT_STEPS = 8
-# Each thread holds a passage, so more would break the promise on memory.
-MOST_THREADS = 2
+# Two passages are separated at once, unless they have more samples a second than this for all talkers together.
+# More would take over 600 MiB. A lone passage spends the threads on the prior.
+MOST_THREADS, PAIRED_SAMPLES = 2, 96_000
 # The part of the work that the survey is, for the progress bar.
 SURVEY_SHARE = 0.12
 
@@ -47,7 +50,8 @@ def separate_offline(
     ]
     loans = _clearest(recording, found) if len(spans) > 1 and _needs_loans(found) else []
     threads = max(1, min(threads, MOST_THREADS))
-    prior = None if options.fast else partial(whole_prior, found.layout.mixing, threads=max(1, threads // len(spans)))
+    paired = len(spans) > 1 and len(found.layout.sources) * max(rate, 2 * SPEECH_RATE) <= PAIRED_SAMPLES
+    prior = None if options.fast else partial(whole_prior, found.layout.mixing, threads=1 if paired else threads)
 
     def separated(sound: Audio, start: int) -> tuple[Audio, Audio]:
         first, last = start / rate, (start + sound.shape[1]) / rate
@@ -62,7 +66,9 @@ def separate_offline(
     rising = np.sin(np.linspace(0, np.pi / 2, fade, dtype=np.float32)) ** 2
     jobs = zip(_excerpts(recording, spans), (start for start, _ in spans), strict=True)
     fading = None
-    for (sound, images), (_, end) in zip(_in_order(separated, jobs, threads), spans, strict=True):
+    results = _in_order(separated, jobs, threads if paired else 1)
+    for _, end in spans:
+        sound, images = next(results)
         if fading is not None:
             images[..., :fade] = fading + rising * (images[..., :fade] - fading)
         done = sound.shape[1] - (fade if end < samples else 0)
@@ -71,18 +77,19 @@ def separate_offline(
             microphones = _louder(images)
         write(piece_of(sound[:, :done].T, images[..., :done].transpose(2, 0, 1), microphones))
         progress(SURVEY_SHARE + (1 - SURVEY_SHARE) * end / samples)
+        del sound, images
     return found.layout
 
 
 def _passages(found: Survey, seconds: float) -> Iterator[tuple[float, float]]:
     start = 0.0
     while True:
-        ahead = np.flatnonzero((found.times >= start) & (found.times < start + 2 * PASSAGE_SECONDS))
+        ahead = np.flatnonzero((found.times >= start) & (found.times < start + UNCUT_PASSAGES * PASSAGE_SECONDS))
         moved = ahead[(np.abs(found.delay_ms[ahead] - found.delay_ms[ahead[:1]]) > MOVED_MS).any(axis=1)]
         length = PASSAGE_SECONDS
         if len(moved) and found.layout.mixing == "room":
             length = float(np.clip(found.times[moved[0]] - start, SHORTEST_SECONDS, PASSAGE_SECONDS))
-        if seconds - start <= (2 if start == 0 else 4 / 3) * length:
+        if seconds - start <= (UNCUT_PASSAGES if start == 0 else 1.25) * length:
             yield start, seconds
             return
         yield start, start + length

@@ -13,7 +13,7 @@ from streamsep.frames import Framing, Spectra
 from streamsep.inference import prior as speech
 from streamsep.inference.linear_programme import infer_sources
 from streamsep.inference.variances import PANNED, ROOM, improve, programme_power, usual_spectra, with_noise
-from streamsep.inference.wiener import filtered
+from streamsep.inference.wiener import filtered, of_frames
 from streamsep.results import Audio
 from streamsep.spatial import covariances as spatial
 from streamsep.spatial.bands import smoothed
@@ -31,6 +31,7 @@ OVERLAP = 3
 FEEDBACK_ROUNDS = 6
 # Above 8 kHz speech is mostly hiss and echo dies quickly, so a short window and few rounds are enough.
 TREBLE_SECONDS, TREBLE_ROUNDS = 0.064, 4
+RENDERED_FRAMES = 16
 
 
 class Pass(NamedTuple):
@@ -78,6 +79,19 @@ def _analysed(framing: Framing, images: Audio) -> Spectra:
     return framing.analyse(images.reshape(-1, images.shape[-1])).reshape(-1, len(images), 4, framing.bins)
 
 
+def _rendered(
+    framing: Framing, mixture: Spectra, covariances: np.ndarray, variances: np.ndarray, samples: int
+) -> Audio:
+    """The filter's images as sound, a few frames at a time so that their spectra are never all in memory."""
+    frames, talkers = len(mixture), variances.shape[1] - 1
+    images = np.zeros((2 * talkers, samples), np.float32)
+    for first in range(0, frames, RENDERED_FRAMES):
+        part = slice(first, first + RENDERED_FRAMES)
+        spectra = filtered(mixture[part], of_frames(covariances, part, frames), variances[part])
+        framing.add_to(images, spectra, (first + 1) * framing.hop - framing.size)
+    return images.reshape(talkers, 2, samples)
+
+
 def _unmixed(sound: Audio, places: Places) -> Audio:
     """With no more panned talkers than microphones, the linear programme is exact."""
     images = np.empty((places.talkers, *sound.shape), np.float32)
@@ -108,7 +122,7 @@ def _panned(sound: Audio, rate: int, places: Places, overlap: int) -> Audio:
     usual = usual_spectra(variances)
     for _ in range(PANNED_ROUNDS):
         improve(mixture, covariances, variances, usual, PANNED, framing.bin_hz)
-    return framing.synthesise(filtered(mixture, covariances, variances), sound.shape[1])
+    return _rendered(framing, mixture, covariances, variances, sound.shape[1])
 
 
 def _clustered(sound: Audio, rate: int, places: Places) -> Audio:
@@ -125,7 +139,7 @@ def _clustered(sound: Audio, rate: int, places: Places) -> Audio:
     noise, noise_power = spatial.steady_noise(mixture)
     variances = with_noise(shares * power(mixture)[:, None], noise_power)
     covariances = np.concatenate([clustering.covariances, noise])
-    return framing.synthesise(filtered(mixture, covariances, variances), sound.shape[1])
+    return _rendered(framing, mixture, covariances, variances, sound.shape[1])
 
 
 def _refitted(sound: Audio, rate: int, images: Audio, rounds: int) -> Audio:
@@ -140,7 +154,7 @@ def _refitted(sound: Audio, rate: int, images: Audio, rounds: int) -> Audio:
         evidence = np.zeros((2, *covariances.shape), np.float32)
         improve(mixture, covariances, variances, usual, ROOM, framing.bin_hz, evidence)
         covariances = spatial.refitted(covariances, *evidence)
-    return framing.synthesise(filtered(mixture, covariances, variances), sound.shape[1])
+    return _rendered(framing, mixture, covariances, variances, sound.shape[1])
 
 
 def _judged(sound: Audio, rate: int, images: Audio, places: Places, prior: speech.Prior, look: Pass) -> Audio:
@@ -155,6 +169,7 @@ def _judged(sound: Audio, rate: int, images: Audio, places: Places, prior: speec
         covariances = np.concatenate([spatial.of_images(low), noise])
     usual = smoothed(power(mixture).mean(axis=0), 31)
     spectra[..., :bins] = prior(speech.Estimate(mixture, low, covariances, noise_power, usual))
+    del mixture, low
     return framing.synthesise(spectra, sound.shape[1])
 
 
@@ -176,7 +191,7 @@ def _treble(sound: Audio, rate: int, low_images: Audio) -> Audio:
         clustering.assign(mixture, shares)
         clustering.update()
     shares *= mixture_power
+    variances = with_noise(shares, np.zeros(1))
+    del shares, mixture_power
     covariances = np.concatenate([clustering.covariances, clustering.covariances.mean(axis=0, keepdims=True)])
-    images = filtered(mixture, covariances, with_noise(shares, np.zeros(1)))
-    del mixture, shares
-    return framing.synthesise(images, sound.shape[1])
+    return _rendered(framing, mixture, covariances, variances, sound.shape[1])

@@ -38,7 +38,9 @@ def of_images(images: Spectra) -> np.ndarray:
     """The covariances of estimated images (frames, talkers, 4, bins), from the points where each stands out."""
     own = power(images)
     total = own.sum(axis=1, keepdims=True) + np.float32(1e-12)
-    weights = (own / total) ** 2 / np.sqrt(own + total.mean(axis=0) * np.float32(0.01))
+    weights = (own / total) ** 2
+    own += total.mean(axis=0) * np.float32(0.01)
+    weights /= np.sqrt(own, out=own)
     return normalised(weighted_sums(images, weights), 3e-4)
 
 

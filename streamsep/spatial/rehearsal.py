@@ -26,6 +26,8 @@ MOVED_MS, RECENT_SECONDS = 0.08, 3.0
 MOVER_TRUST = 0.7
 # After any change the first sweeps go this much faster.
 HURRIED_SWEEPS, HURRY = 10, 4
+# A few frames can be fitted in many wrong ways, so until there are this many the first guess keeps some weight.
+ENOUGH_FRAMES, GUESS_WEIGHT = 96, 0.6
 
 
 class Rehearsal:
@@ -50,7 +52,8 @@ class Rehearsal:
         same_talkers = delays.keys() == self._delays.keys()
         if same_talkers and not moved:
             return
-        start = places.room_covariances(self._framing.hertz)
+        self._first_guess = places.room_covariances(self._framing.hertz)
+        start = self._first_guess.copy()
         if same_talkers:
             trust = np.array([MOVER_TRUST if talker in moved else 1 for talker in talkers], np.float32)
             start += trust[:, None, None] * (self._clustering.covariances - start)
@@ -107,6 +110,12 @@ class Rehearsal:
             if aligning:
                 self._clustering.align(self._shares[:last])
             else:
-                self._clustering.update()
+                self._update()
             self._position, self._sweeps = 0, self._sweeps + 1
         return self._clustering
+
+    def _update(self) -> None:
+        self._clustering.update()
+        if self._filled < ENOUGH_FRAMES:
+            learnt, weight = self._clustering.covariances, GUESS_WEIGHT * (1 - self._filled / ENOUGH_FRAMES)
+            self._clustering.restart(learnt + np.float32(weight) * (self._first_guess - learnt))
