@@ -6,7 +6,6 @@ The paper passes a setting when the mean SIR is above 15 dB in 90% of runs. A fe
 and so can repeats, so the tables also count the distinct sources above 15 dB. The peers run with their defaults.
 """
 
-import argparse
 import time
 import warnings
 from collections.abc import Callable
@@ -18,6 +17,7 @@ import soundfile
 from scipy.linalg import hilbert
 from threadpoolctl import threadpool_limits
 
+from benchmarks.common import main
 from streamsep import ICALAE, separate
 
 PASS_DB = 15
@@ -157,8 +157,4 @@ def run(speech: Path, quick: bool) -> None:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("speech", type=Path, help="a folder of mono FLAC files of one rate, a reader each")
-    parser.add_argument("--quick", action="store_true", help="one run a setting, and at most 100 sources")
-    arguments = parser.parse_args()
-    run(arguments.speech, arguments.quick)
+    main(run, __doc__)

@@ -11,8 +11,8 @@ from streamsep.cues.spectra import CrossSpectra
 from streamsep.learner.competition import CANDIDATE, Outcomes
 from streamsep.learner.explanation import Explanation
 from streamsep.learner.learner import Learner
-from streamsep.learner.tuning import CROSSED_TUNING, PANNED_TUNING, room_tuning
 from streamsep.learner.probation import Probation
+from streamsep.learner.tuning import CROSSED_TUNING, PANNED_TUNING, room_tuning
 from streamsep.learner.verdict import CROSSED_SHARE, FIRST_GUESS_SHARE, PANNED, Axis, Jury
 from streamsep.results import Audio
 
