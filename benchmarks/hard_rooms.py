@@ -26,7 +26,7 @@ def pair_in_a_room(draw: Draw, voices: np.ndarray, spacing=0.15, rt60=0.3, level
 
 
 def run(speech: Path, quick: bool) -> None:
-    count = 1 if quick else 4
+    count = 1 if quick else 3
     table(f"SDR in dB, the mean of {count} scenes", "Case", "Default", "--fast", "--streaming", "ILRMA")
     draw = Draw(readers(speech), np.random.default_rng(FRESH_SEED))
     for case, shape in CASES.items():

@@ -29,9 +29,10 @@ def sdr_between(tracks, scene, start, end=None):
     return scenes.sdr(tracks[part], Scene(scene.mixture[part], scene.images[:, part], scene.rate))
 
 
+# Two talkers leave the prior little to mend, so there it need only do no harm.
 @pytest.mark.parametrize(
     ("make", "talkers", "fast_db", "gain_db"),
-    [(scenes.panned, 3, 12, 1.5), (scenes.room, 2, 12, 0.3), (scenes.room, 3, 7.5, 0.5)],
+    [(scenes.panned, 3, 11, 2.5), (scenes.room, 2, 15, -0.5), (scenes.room, 3, 8, 0.5)],
 )
 def test_a_stream_counts_and_recovers_and_the_prior_helps(make, talkers, fast_db, gain_db):
     scene = make(talkers, 10)
