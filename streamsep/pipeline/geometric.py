@@ -11,6 +11,7 @@ from streamsep.learner.listener import Listener
 from streamsep.learner.survey import rightness
 from streamsep.learner.verdict import FIRST_POINTS, MEMORY_POINTS
 from streamsep.options import Options
+from streamsep.pipeline.pieces import nearer_microphone, piece_of
 from streamsep.results import Audio, Layout, Piece, Progress, Recording
 
 # The programme takes up the learner's directions at fixed times, so that block size changes nothing.
@@ -76,10 +77,9 @@ def separate_geometric(
     in_a_room = listener.jury.points > FIRST_POINTS and listener.jury.overall.mixing == "room"
     layout = doubted(Layout("panned", tuple(found), (NOT_PANNED,) if in_a_room else ()), clarity=1.0)
     mixing = _mixing(layout)
-    talkers, loudest = np.arange(len(found)), np.abs(mixing).argmax(axis=0)
+    microphones = None if options.stereo else [nearer_microphone(source) for source in found]
     for block in recording.blocks():
-        images = _images(block, mixing)
-        write(Piece(images if options.stereo else images[:, talkers, loudest], block - images.sum(axis=1)))
+        write(piece_of(block, _images(block, mixing), microphones))
         advance(block)
     return layout
 

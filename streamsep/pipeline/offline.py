@@ -16,7 +16,7 @@ from streamsep.inference.runtime import whole_prior
 from streamsep.learner.survey import Survey, survey
 from streamsep.options import Options
 from streamsep.pipeline.passage import SPEECH_RATE, separate_passage
-from streamsep.pipeline.pieces import piece_of
+from streamsep.pipeline.pieces import nearer_microphone, piece_of
 from streamsep.results import Audio, Layout, Piece, Progress, Recording
 from streamsep.spatial.places import Places
 
@@ -52,10 +52,11 @@ def separate_offline(
     threads = max(1, min(threads, MOST_THREADS))
     paired = len(spans) > 1 and len(found.layout.sources) * max(rate, 2 * SPEECH_RATE) <= PAIRED_SAMPLES
     prior = None if options.fast else partial(whole_prior, found.layout.mixing, threads=1 if paired else threads)
+    speaks = _speaking(found)
 
     def separated(sound: Audio, start: int) -> tuple[Audio, Audio]:
         first, last = start / rate, (start + sound.shape[1]) / rate
-        speaking = _speaking(found)[(found.times >= first) & (found.times < last)].sum(axis=0)
+        speaking = speaks[(found.times >= first) & (found.times < last)].sum(axis=0)
         lent = [loan for loan, steps in zip(loans, speaking, strict=False) if steps < LENT_STEPS / 2]
         images = separate_passage(np.concatenate([sound, *lent], axis=1), rate, _places(found, first, last), prior)
         return sound, images[..., : sound.shape[1]]
@@ -136,7 +137,7 @@ def _louder(images: Audio) -> list[int]:
 def _louder_microphones(found: Survey, loans: list[Audio], rate: int) -> list[int]:
     """The choice must hold from the first passage on, so it is made on every talker's clearest seconds."""
     if not loans:
-        return [int(45 < source.pan_degrees < 135) for source in found.layout.sources]
+        return [nearer_microphone(source) for source in found.layout.sources]
     places = Places.of(found.layout.mixing, found.layout.sources)
     return _louder(separate_passage(np.concatenate(loans, axis=1), rate, places, None))
 

@@ -6,9 +6,14 @@ import numpy as np
 
 from streamsep.activity import ActivityMeter
 from streamsep.options import Options
-from streamsep.results import Audio, Layout, Piece, Summary
+from streamsep.results import Audio, Layout, Piece, Source, Summary
 
 NO_TALKER = "No talker was found, so there are no tracks. All of the sound is in the rest."
+
+
+def nearer_microphone(source: Source) -> int:
+    """The channel in which a talker's direction is louder."""
+    return int(45 < source.pan_degrees < 135)
 
 
 def piece_of(sound: Audio, images: Audio, microphones: Sequence[int] | None) -> Piece:

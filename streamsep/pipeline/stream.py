@@ -12,7 +12,7 @@ from streamsep.learner.locator import Locator
 from streamsep.options import DEFAULT_LATENCY_MS, Method, Options, check_rate
 from streamsep.pipeline.causal import CausalFilter
 from streamsep.pipeline.geometric import REFRESH_SECONDS, GeometricEngine
-from streamsep.pipeline.pieces import joined, piece_of, summarise
+from streamsep.pipeline.pieces import joined, nearer_microphone, piece_of, summarise
 from streamsep.results import Audio, Layout, Piece, Source, Summary
 
 
@@ -119,7 +119,7 @@ class StreamSeparator:
     def _advance(self, part: Audio) -> Piece:
         images = self._engine.process(part)
         for source in self._engine.layout.sources[len(self._microphones) :]:
-            self._microphones.append(int(45 < source.pan_degrees < 135))
+            self._microphones.append(nearer_microphone(source))
         line = np.concatenate([self._delayed, part])
         self._delayed = line[len(part) :]
         microphones = self._microphones[: images.shape[1]]
