@@ -1,0 +1,100 @@
+"""Random rigs for the learner's judge: how two channels come to hear some places, and what is done to them after."""
+
+import io
+
+import numpy as np
+import scipy.fft
+import soundfile
+from scipy.ndimage import uniform_filter1d
+
+from streamsep.evaluate.shoebox import Shoebox, on_circle
+from training.rooms import RATE, log_uniform, ripple
+
+# Up to here reflections are traced, so that they change with a head's position as real ones do.
+TRACED_ORDER = 6
+
+
+def spaced_out(rng: np.random.Generator, count: int, span: float, apart: float) -> np.ndarray:
+    """Values from 0 to `span`, at least `apart` if that fits, in random order."""
+    apart = min(apart, span / max(count, 1))
+    return rng.permutation(np.sort(rng.uniform(0, span - apart * (count - 1), count)) + apart * np.arange(count))
+
+
+def random_rig(rng: np.random.Generator, places: int, own_microphones: bool) -> tuple[Shoebox, np.ndarray]:
+    """A room with two microphones, and the positions (places, 3) of mouths in it."""
+    size = rng.uniform([4.6, 4.6, 2.4], [7.5, 6.5, 3.3])
+    rt60 = rng.uniform(0.16, 0.6) if rng.random() < 0.9 else rng.uniform(0.6, 1.0)
+    middle, turn = np.r_[size[:2] / 2 + rng.uniform(-0.3, 0.3, 2), rng.uniform(0.8, 1.4)], rng.uniform(0, 360)
+    ends, pattern, shadow_hz = turn + np.array([180.0, 0.0]), 0.0, 0.0
+    if rng.random() < 0.6:  # all on one side of the pair
+        degrees = turn + 10 + spaced_out(rng, places, 160, rng.uniform(25, 40))
+    else:
+        degrees = turn + rng.uniform(0, 360) + spaced_out(rng, places, 320, 40)
+    if places > 1 and rng.random() < 0.1:  # across a table, with one delay
+        degrees = turn + np.r_[(bearing := rng.uniform(60, 120)), -bearing, 180 * np.arange(places - 2)][:places]
+        degrees[4:] += 30
+    metres = log_uniform(rng, 0.6, 1.5) * rng.uniform(0.7, 1.3, places)
+    heights, aimed = rng.uniform(0, 0.4, places), ends
+    if own_microphones:
+        half, pattern = rng.uniform(0.2, 0.8, 2), rng.choice([0, 0.5, 0.5, 0.63])
+        ends = aimed = turn + np.array([rng.choice([180, rng.uniform(60, 180)]), 0])
+        degrees = np.r_[ends + rng.normal(0, 4, 2), turn + 215 + spaced_out(rng, max(places - 2, 0), 110, 40)][:places]
+        metres[:2], heights[:2] = (half + rng.uniform(0.04, 0.3, 2))[:places], rng.uniform(0, 0.2)
+    elif (kind := rng.random()) < 0.45:  # a phone, a laptop or spaced omnis
+        half = log_uniform(rng, 0.015, 0.12) if rng.random() < 0.85 else log_uniform(rng, 0.12, 0.6)
+        metres += half
+    elif kind < 0.8:  # XY, Blumlein and ORTF
+        half, pattern = rng.choice([0.002, 0.005, 0.01, 0.085, 0.1]), rng.choice([0.5, 0.5, 0.5, 0.63, 1])
+        aimed = turn + 90 + np.array([1, -1]) * (45 if pattern == 1 else rng.uniform(40, 65))
+    elif kind < 0.9:  # mid and side
+        half, pattern, aimed = 0.001, np.array([rng.choice([0, 0.5, 0.5]), 1]), turn + np.array([90.0, 180.0])
+    else:  # a head
+        half, pattern, shadow_hz = rng.uniform(0.08, 0.12), rng.uniform(0.2, 0.45), log_uniform(rng, 300, 1250)
+    aims = on_circle(aimed, pattern) if np.any(pattern) else None
+    room = Shoebox(size, rt60, middle + on_circle(ends, half), aims, shadow_hz)
+    return room, middle + on_circle(degrees, metres.clip(max=1.85), heights)
+
+
+def responses(rng: np.random.Generator, room: Shoebox, positions: np.ndarray, order: int = TRACED_ORDER) -> np.ndarray:
+    """(positions, 2, taps)."""
+    inside = np.clip(positions, 0.1, room.size - 0.1)
+    return room.quick_responses(inside, RATE, order, rng).swapaxes(1, 2).astype(np.float32)
+
+
+def wired(rng: np.random.Generator, sounds: np.ndarray, late_share: float) -> np.ndarray:
+    """Sounds (..., 2, samples) after the preamps and the wiring, which treat them all alike."""
+    size = scipy.fft.next_fast_len(sounds.shape[-1] + RATE // 2, real=True)
+    hertz = scipy.fft.rfftfreq(size, 1 / RATE)
+    gains = np.stack([ripple(rng, hertz, rng.choice([0, 0.5, 0.5, 3])) for _ in range(2)]).astype(np.complex64)
+    gains[1] *= 10 ** (rng.uniform(-1, 1) * rng.choice([1, 3, 6, 6, 26]) / 20) * (-1 if rng.random() < 0.08 else 1)
+    if rng.random() < 0.1:  # one channel has its low cut on
+        gains[rng.integers(2)] *= (1j * hertz / (log_uniform(rng, 60, 300) + 1j * hertz)) ** 2
+    if rng.random() < 0.1:
+        gains *= (rng.choice([0, 300]) < hertz) * (rng.choice([3400, 3900, 5500]) > hertz) + 1e-4
+    if rng.random() < late_share:
+        gains[rng.integers(2)] *= np.exp(-2j * np.pi * hertz * log_uniform(rng, 0.002, 0.3))
+    sounds = scipy.fft.irfft(scipy.fft.rfft(sounds, size) * gains, size)[..., : sounds.shape[-1]]
+    return np.array([[1, 1], [1, -1]], np.float32) @ sounds if rng.random() < 0.06 else sounds
+
+
+def processed(rng: np.random.Generator, sound: np.ndarray) -> np.ndarray:
+    """A mixture (2, samples) as it may be saved: compressed, gated, clipped or coded. Its peak is about a half."""
+    sound, treatment = sound / np.abs(sound).max() / 2, rng.random()
+    if treatment < 0.1:
+        level = uniform_filter1d(sound**2, round(log_uniform(rng, 0.03, 1) * RATE)).clip(0)
+        level /= level.mean(axis=1, keepdims=True) + 1e-20
+        if treatment < 0.06:
+            sound = sound * (1 + level / log_uniform(rng, 0.1, 2)) ** -rng.uniform(0.15, 0.4)
+        else:
+            sound = sound * (1 - 1 / (1 + (level / log_uniform(rng, 0.003, 0.05)) ** 2) * rng.choice([0.9, 1]))
+    elif treatment < 0.13:
+        sound = np.clip(sound * rng.uniform(1, 5), -0.5, 0.5)
+    elif treatment < 0.2:
+        kind, subtype = (("MP3", None), ("OGG", "OPUS"), ("OGG", "VORBIS"))[rng.integers(3)]
+        with soundfile.SoundFile(
+            coded := io.BytesIO(), "w", RATE, 2, subtype, format=kind, compression_level=rng.uniform(0.2, 0.8)
+        ) as file:
+            for start in range(0, sound.shape[1], RATE):  # the Vorbis coder's stack overflows on more
+                file.write(sound[:, start : start + RATE].T)
+        sound = np.resize(soundfile.read(io.BytesIO(coded.getvalue()), dtype="float32")[0], sound.shape[::-1]).T
+    return sound.astype(np.float32)
