@@ -18,7 +18,8 @@ from training.examples import Example, causal_example, offline_examples
 from training.export import export
 from training.network import Network
 from training.optimiser import Optimiser
-from training.scenes import TrainingScene, random_scene, read_speech
+from training.recordings import listed, read
+from training.scenes import TrainingScene, random_scene
 
 WEIGHTS = Path(__file__).parent.parent / "streamsep" / "models" / "weights"
 # Scenes are made as training goes, and each is dropped after a few uses.
@@ -101,7 +102,7 @@ def train(purpose: str, options: argparse.Namespace) -> None:
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
     torch.manual_seed(options.seed)
-    speech, network = read_speech(options.speech), Network(causal=purpose == "streams")
+    speech, network = [read(path) for path in listed([options.speech])], Network(causal=purpose == "streams")
     for course in COURSES[purpose]:
         follow(course, network, speech, options)
 

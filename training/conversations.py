@@ -38,17 +38,20 @@ def random_conversation(rng: np.random.Generator, material: Material) -> Convers
     voices = [_voice(rng, material, samples) for _ in range(talkers)]
     dry = np.stack(voices) if at_once else _in_turns(rng, voices)
     dry *= 10 ** (rng.uniform(-1, 1, (talkers, 1)) * rng.choice([3, 3, 3, 5, 9]) / 20)
-    if rig != "call" and talkers < 5 and rng.random() < 0.15:
-        dry = np.r_[dry, [_other(rng, material, samples) * 10 ** (rng.uniform(-14, 0) / 20)]]
+    if rig != "call" and talkers < 5 and rng.random() < 0.18:
+        other, lead = _other(rng, material, samples), np.arange(samples) < rng.uniform(-0.5, 0.35) * samples
+        dry = np.r_[dry * ~lead, [other * np.where(lead, 1, 10 ** (rng.uniform(-14, 0) / 20))]].astype(np.float32)
 
     room, mouths = rigs.random_rig(rng, len(dry), rig == "own")
     if rig == "panned":
-        images = _panned(rng, dry)
+        images = _panned(rng, dry) if rng.random() < 0.85 else _with_effects(rng, room, _panned(rng, dry))
     else:
         restless = rng.random() < (0.35 if at_once else 0.8)
         images = np.stack([_seated(rng, room, *each, restless) for each in zip(dry, mouths, strict=True)])
     if rig == "call":  # the second talker comes down a line, and a loudspeaker may play them to the first's microphone
         images[0, 1], images[1, 1] = 0, dry[1] * images[0, 0].std() / dry[0].std()
+        if rng.random() < 0.3:  # or each has a room and a recorder of their own
+            images[1, 1] = _seated(rng, room, dry[1], mouths[1], False)[0]
         images[1, 0] = np.roll(images[1, 0], rng.integers(RATE // 4)) * rng.choice([0, 0.1, 0.3, 0.7, 1])
     if rig == "own" and len(dry) > talkers and rng.random() < 0.5:  # from the desk
         images[-1] = _panned(rng, dry[-1:])[0] * images[0].std()
@@ -58,8 +61,8 @@ def random_conversation(rng: np.random.Generator, material: Material) -> Convers
     if rng.random() < (0.1 if rig in ("panned", "call") else 0.65):
         din = _noise(rng, material, room, samples)
         noise += din / din.std() * 10 ** (rng.choice([rng.uniform(-45, -20), rng.uniform(-30, -4)]) / 20)
-    if rng.random() < 0.05:
-        noise += _wind(rng, samples) * 10 ** (rng.uniform(-15, 3) / 20)
+    if rng.random() < 0.07:
+        noise += _wind(rng, samples) * 10 ** (rng.uniform(-15, 5) / 20)
     if rng.random() < 0.02:  # nobody is there
         images, talkers = images[:0], 0
     parts = np.concatenate([noise[None] * level, images]).astype(np.float32)
@@ -121,6 +124,20 @@ def _panned(rng: np.random.Generator, dry: np.ndarray) -> np.ndarray:
     return dry[:, None] * np.stack([np.cos(radians), np.sin(radians)], axis=1)
 
 
+def _with_effects(rng: np.random.Generator, room: Shoebox, images: np.ndarray) -> np.ndarray:
+    """Panned talkers (talkers, 2, samples) with a desk's delay in one channel, or its stereo reverberation."""
+    if rng.random() < 0.4:
+        for image in images:
+            side = rng.integers(2)
+            image[side] = np.roll(image[side], round(log_uniform(rng, 1, 200)))
+        return images
+    taps = rng.standard_normal((1, 2, RATE // 2), np.float32) * 10 ** (-3 * np.arange(RATE // 2) / RATE / room.rt60)
+    taps *= 10 ** (rng.uniform(-25, -8) / 20) / np.linalg.norm(taps)
+    return images + np.stack(
+        [_heard(np.linalg.norm(image, axis=1)[None] @ image / np.linalg.norm(image), taps) for image in images]
+    )
+
+
 def _seated(rng: np.random.Generator, room: Shoebox, dry: np.ndarray, mouth: np.ndarray, restless: bool) -> np.ndarray:
     """The image (2, samples) of a head that may sway and turn, or shift slowly along a longer way."""
     distance = np.linalg.norm(mouth - room.microphones, axis=1).min()
@@ -129,6 +146,8 @@ def _seated(rng: np.random.Generator, room: Shoebox, dry: np.ndarray, mouth: np.
     path = np.tanh(0.8 * path / path.std())
     if restless and rng.random() < 0.08:
         poses, reach, path = 6, distance * rng.uniform(0.08, 0.2), np.sort(path) * rng.choice([-1, 1])
+        if rng.random() < 0.3:  # on foot
+            poses, reach = 14, distance * rng.uniform(0.2, 0.33)
     lean = on_circle(rng.uniform(0, 360), min(reach, distance / 3), reach * rng.uniform(-0.3, 0.3))
     taps = rigs.responses(rng, room, mouth + np.linspace(-1, 1, poses)[:, None] * lean)
     # A mouth is directional, so the reflections are weaker than the room makes them, by more or less as it turns.

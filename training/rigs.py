@@ -5,6 +5,7 @@ import io
 import numpy as np
 import scipy.fft
 import soundfile
+import soxr
 from scipy.ndimage import uniform_filter1d
 
 from streamsep.evaluate.shoebox import Shoebox, on_circle
@@ -74,6 +75,9 @@ def wired(rng: np.random.Generator, sounds: np.ndarray, late_share: float) -> np
     if rng.random() < late_share:
         gains[rng.integers(2)] *= np.exp(-2j * np.pi * hertz * log_uniform(rng, 0.002, 0.3))
     sounds = scipy.fft.irfft(scipy.fft.rfft(sounds, size) * gains, size)[..., : sounds.shape[-1]]
+    if rng.random() < late_share / 3:  # two clocks
+        drifted = soxr.resample(np.pad(sounds[:, 1], ((0, 0), (0, 256))).T, 1, 1 + rng.normal(0, 4e-5), "LQ")
+        sounds[:, 1] = drifted[: sounds.shape[-1]].T
     return np.array([[1, 1], [1, -1]], np.float32) @ sounds if rng.random() < 0.06 else sounds
 
 

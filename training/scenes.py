@@ -1,11 +1,9 @@
 """Random training scenes: varied voices, panned or in a room, with noise."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import scipy.fft
-import soundfile
 import soxr
 
 from streamsep.evaluate.shoebox import SPEED_OF_SOUND, Shoebox
@@ -24,14 +22,6 @@ class TrainingScene:
     sound: np.ndarray  # (2, samples)
     images: np.ndarray  # (talkers, 2, samples)
     layout: Layout
-
-
-def read_speech(folder: Path) -> list[np.ndarray]:
-    clips = []
-    for path in sorted(path for path in folder.rglob("*") if path.suffix.lower() in (".flac", ".wav")):
-        clip, rate = soundfile.read(path, dtype="float32", always_2d=True)
-        clips.append(soxr.resample(clip[:, 0], rate, RATE))
-    return clips
 
 
 def random_scene(rng: np.random.Generator, speech: list[np.ndarray], panned_share: float) -> TrainingScene:

@@ -7,16 +7,16 @@ from pathlib import Path
 
 import numpy as np
 import scipy.signal
-import soundfile
-import soxr
 import torch
 from threadpoolctl import threadpool_limits
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from streamsep.dsp.levels import ratio
+from streamsep.models.arrays import Model
 from streamsep.talkers import speech as detector
 from training import sounds
 from training.optimiser import Optimiser
+from training.recordings import listed, read
 from training.rooms import RATE, log_uniform, ripple
 
 WEIGHTS = Path(__file__).parent.parent / "streamsep" / "models" / "weights" / "person.npz"
@@ -52,16 +52,6 @@ class Bank:
     others: list[np.ndarray]
     drones: list[np.ndarray]
     odds: np.ndarray  # of drawing each of the others
-
-
-def listed(paths: list[Path]) -> list[Path]:
-    found = (file for path in paths for file in (sorted(path.rglob("*")) if path.is_dir() else [path]))
-    return [file.resolve() for file in found if file.suffix.lower() in (".flac", ".ogg", ".opus", ".wav")]
-
-
-def read(path: Path) -> np.ndarray:
-    clip, rate = soundfile.read(path, dtype="float32", always_2d=True)
-    return soxr.resample(clip[:, 0], rate, RATE)
 
 
 def make_bank(rng: np.random.Generator, count: int, speech: list, other: list, vocal: list) -> Bank:
@@ -193,7 +183,7 @@ def batch_loss(rng: np.random.Generator, bank: Bank, weights: torch.nn.Parameter
     return whole + 2 * binary_cross_entropy_with_logits(speaking[:, : shares.shape[1]], shares)
 
 
-def validate(model: detector.Model, bank: Bank) -> str:
+def validate(model: Model, bank: Bank) -> str:
     rng, people = np.random.default_rng(0), np.arange(VALIDATION_TRACKS) % 2 == 0
     others = rng.integers(len(bank.others), size=len(people))
     tracks = map(partial(track, rng, bank, round(8 / HOP_SECONDS)), people, others)

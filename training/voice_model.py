@@ -19,8 +19,10 @@ import soxr
 from threadpoolctl import threadpool_limits
 
 from streamsep.dsp.levels import ratio
+from streamsep.models.arrays import Model
 from streamsep.talkers import voice
-from streamsep.talkers.speech import Model, band_powers
+from streamsep.talkers.speech import band_powers
+from training.recordings import read
 from training.rooms import EARLY_ORDER, log_uniform, random_room, ripple, seats
 
 WEIGHTS = Path(__file__).parent.parent / "streamsep" / "models" / "weights" / "voice.npz"
@@ -64,13 +66,12 @@ REPORTED_SECONDS = (0, 1, 2, 4, 30)
 Meetings = tuple[np.ndarray, np.ndarray]  # statistics (meetings, tracks, values) and seconds (meetings, tracks)
 
 
-def read(paths: list[Path]) -> list[np.ndarray]:
+def one_per_reader(paths: list[Path]) -> list[np.ndarray]:
     """One clip for each reader, who is named by what follows a file name's last hyphen. The longest file is used."""
     readers = {}
     for path in sorted(paths, key=lambda path: (soundfile.info(path).duration, path.name)):
         readers[path.stem.split("-")[-1]] = path
-    clips = (soundfile.read(path, dtype="float32", always_2d=True) for path in readers.values())
-    return [soxr.resample(clip[:, 0], rate, RATE) for clip, rate in clips]
+    return [read(path) for path in readers.values()]
 
 
 def flattening(clips: list[np.ndarray]) -> np.ndarray:
@@ -189,7 +190,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     threadpool_limits(1)
-    rng, clips = np.random.default_rng(options.seed), read(options.speech)
+    rng, clips = np.random.default_rng(options.seed), one_per_reader(options.speech)
     if len(clips) < FOLDS * PEOPLE or options.rooms < 10 * FOLDS:
         parser.error(f"it takes at least {FOLDS * PEOPLE} readers and {10 * FOLDS} rooms")
 

@@ -7,17 +7,15 @@ sentence outweighs a minute of hiss, and a dog outweighs the talkers who leak in
 """
 
 from functools import cache
-from importlib.resources import files
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from streamsep.dsp.levels import ratio, speaking_level
 from streamsep.dsp.stft import STFT
+from streamsep.models.arrays import Model, load
 from streamsep.results import Audio
 from streamsep.tuning import speech as tuning
-
-Model = dict[str, np.ndarray]  # the weights, and the configuration that they were trained with
 
 
 def person_probability(tracks: Audio, rate: int) -> np.ndarray:
@@ -25,16 +23,8 @@ def person_probability(tracks: Audio, rate: int) -> np.ndarray:
 
     The level does not matter, and `rate` may be 8 kHz or more. A doubtful track gets 0.5 or more.
     """
-    model = _model()
+    model = load("person")
     return np.array([judge(model, band_powers(model, track, rate)) for track in tracks.T])
-
-
-@cache
-def _model() -> Model:
-    with files("streamsep.models").joinpath("weights", "person.npz").open("rb") as file:
-        return {
-            name: each.astype(np.float32) if each.dtype.kind == "f" else each for name, each in np.load(file).items()
-        }
 
 
 def band_powers(model: Model, track: Audio, rate: int) -> np.ndarray:

@@ -5,16 +5,14 @@ A track's loud frames are summed up by their pitch and by the shape and spread o
 is more the less was said. `python -m training.voice_model` makes the weights.
 """
 
-from functools import cache
-from importlib.resources import files
-
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.fft import dct
 
 from streamsep.dsp.levels import ratio
+from streamsep.models.arrays import Model, load
 from streamsep.results import Audio
-from streamsep.talkers.speech import Model, band_powers
+from streamsep.talkers.speech import band_powers
 from streamsep.tuning import voice as tuning
 
 
@@ -24,17 +22,11 @@ def same_voice(tracks: Audio, rate: int) -> np.ndarray:
     The tracks come from one room and recorder. Their levels do not matter, and `rate` may be 8 kHz or more.
     Little speech gives a ratio near 0, and silence 0.
     """
-    model = _model()
+    model = load("voice")
     frames = [own_frames(model, band_powers(model, track, rate)) for track in tracks.T]
     voices = np.reshape([statistics(model, each) for each in frames], (len(frames), len(model["mean"])))
     seconds = np.array([len(each) for each in frames]) * model["hop_seconds"]
     return calibrated(model["calibration"], compare(model, voices, seconds))
-
-
-@cache
-def _model() -> Model:
-    with files("streamsep.models").joinpath("weights", "voice.npz").open("rb") as file:
-        return dict(np.load(file))
 
 
 def own_frames(model: Model, powers: np.ndarray) -> np.ndarray:

@@ -1,0 +1,142 @@
+"""What the learner is fed: every 64 ms, the direction of the sound in each bin, and how far it is to be trusted.
+
+A cue is (M * M + 1, bins): in each bin a packed outer product of unit trace, and then its weight. The bins are the
+same at any sample rate. They are ordered as (TILE_BINS, TILES), so that sums over each tile vectorise.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from streamsep.dsp.blocks import Reblocker
+from streamsep.dsp.compiled import kernel
+from streamsep.dsp.hermitian import add_weighted, outer
+from streamsep.dsp.levels import ratio
+from streamsep.dsp.stft import STFT, Spectra
+from streamsep.dsp.tracking import track_floor
+from streamsep.results import Audio
+from streamsep.tuning import learner as tuning
+from streamsep.tuning.learner import TILE_BINS, VIEWS
+from streamsep.tuning.levels import FLOOR_SPAN_SECONDS
+
+TILES = sum(view.tiles for view in VIEWS)
+BINS = TILES * TILE_BINS
+VIEW_OF_TILE = np.repeat(np.arange(len(VIEWS)), [view.tiles for view in VIEWS])
+IN_ORDER = np.arange(BINS).reshape(TILE_BINS, TILES).T.ravel()  # picks a cue's bins view by view, from low to high
+
+
+@dataclass(frozen=True)
+class Cues:
+    points: np.ndarray  # (cues, M * M + 1, BINS)
+    numbers: np.ndarray  # each one's place in time, counted in hops
+    powers: np.ndarray  # of the trusted sound
+
+    def __getitem__(self, rows: slice | np.ndarray) -> "Cues":
+        return Cues(self.points[rows], self.numbers[rows], self.powers[rows])
+
+
+class CueMaker:
+    """A stage from sound (samples, M) to cues. Pauses give none. `hertz` (BINS,) has the bins' frequencies."""
+
+    def __init__(self, rate: int, channels: int) -> None:
+        shortest = STFT.symmetric(rate, VIEWS[0].seconds, 2)
+        self.hop = shortest.hop * round(2 * tuning.CUE_SECONDS / VIEWS[0].seconds)
+        sizes = [shortest.size * round(view.seconds / VIEWS[0].seconds) for view in VIEWS]
+        self._views = [_View(view, STFT(rate, size, size // 2, size)) for view, size in zip(VIEWS, sizes, strict=True)]
+        self.hertz = np.concatenate([view.hertz for view in self._views])[IN_ORDER.argsort()]
+        self._queue, self._overlap, self.made = Reblocker(channels), max(sizes) // 2, 0
+        self._queue.push(np.zeros((self._overlap, channels), np.float32))
+
+    def process(self, block: Audio) -> Cues:
+        self._queue.push(block.copy())
+        count = (len(self._queue) - self._overlap) // self.hop
+        sound = self._queue.peek(self._overlap + count * self.hop).T
+        self._queue.skip_to(self._queue.position + count * self.hop)
+        points, powers = np.zeros((count, len(sound) ** 2 + 1, BINS), np.float32), np.zeros(count)
+        first = 0
+        for view in self._views if count else ():
+            view.add(sound, self._overlap, self.made, points, first, powers)
+            first += len(view.hertz) // TILE_BINS
+        self.made += count
+        return Cues(points, np.arange(self.made - count, self.made), powers)[
+            points[:, -1].sum(axis=1) > tuning.LEAST_POINTS
+        ]
+
+
+class _View:
+    def __init__(self, view: tuning.View, stft: STFT) -> None:
+        self._stft, self._lowest, bins = stft, round(view.lowest_hz * view.seconds), view.tiles * TILE_BINS
+        self.hertz = (self._lowest + np.arange(bins, dtype=np.float32)) * np.float32(stft.bin_hz)
+        self._peaks, self._minima = np.zeros(bins, np.float32), np.zeros((2, view.tiles), np.float32)
+        fading = ratio(-tuning.FADING_DB_PER_SECOND * stft.hop_seconds)
+        self._numbers = np.array([view.rise, fading, tuning.OVER_FLOOR], np.float32)
+
+    def add(self, sound: Audio, start: int, made: int, points: np.ndarray, first: int, powers: np.ndarray) -> None:
+        """Fill in the tiles from `first` on, of the cues whose new sound begins at sample `start`."""
+        stft = self._stft
+        spectra = stft.analyse(sound, start - stft.hop, (sound.shape[1] - start) // stft.hop)
+        span = round(FLOOR_SPAN_SECONDS / stft.hop_seconds)
+        seen = made * len(spectra) // len(points)
+        _weigh(spectra, self._lowest, seen, span, self._numbers, self._peaks, self._minima, points, first, powers)
+
+
+@kernel
+def _weigh(
+    spectra: Spectra,
+    lowest: int,
+    seen: int,
+    span: int,
+    numbers: np.ndarray,
+    peaks: np.ndarray,
+    minima: np.ndarray,
+    points: np.ndarray,
+    first: int,
+    powers: np.ndarray,
+) -> None:
+    """Sum each cue's frames, of which `seen` came before. The floor's minima are renewed every `span` frames."""
+    rise, fading, over_floor = numbers[0], numbers[1], numbers[2]
+    parts, bins, per_cue = spectra.shape[1], len(peaks), len(spectra) // len(points)
+    frame, product = np.zeros((parts, bins), np.float32), np.empty((points.shape[1] - 1, bins), np.float32)
+    sums = np.zeros((points.shape[1], bins), np.float32)
+    power, weight = np.empty(bins, np.float32), np.empty(bins, np.float32)
+    level, floor = np.empty(minima.shape[1], np.float32), np.empty(minima.shape[1], np.float32)
+    for n in range(len(spectra)):
+        for part in range(parts):
+            source = spectra[n, part, lowest:]
+            for f in range(min(bins, len(source))):
+                frame[part, f] = source[f]
+        outer(frame, product)
+        for f in range(bins):
+            power[f] = product[0, f]
+        for channel in range(1, parts // 2):
+            for f in range(bins):
+                power[f] += product[channel, f]
+        for tile in range(len(level)):
+            total = np.float32(0)
+            for f in range(TILE_BINS):
+                total += power[tile * TILE_BINS + f]
+            level[tile] = total / np.float32(TILE_BINS)
+        track_floor(level, (seen + n) % span == 0, minima, floor)
+        for tile in range(len(level)):
+            for f in range(TILE_BINS):
+                weight[tile * TILE_BINS + f] = over_floor * floor[tile]
+        trusted = np.float32(0)
+        for f in range(bins):
+            own = max(power[f] - weight[f] - rise * peaks[f], np.float32(0))
+            peaks[f] = fading * max(power[f], peaks[f]) + np.float32(1e-30)
+            reciprocal = np.float32(1) / (power[f] + np.float32(1e-30))
+            sums[-1, f] += own * reciprocal
+            weight[f] = own * reciprocal * reciprocal
+            trusted += own
+        add_weighted(product, weight, sums)
+        powers[n // per_cue] += trusted
+        if (n + 1) % per_cue == 0:
+            for f in range(bins):
+                weight[f] = np.float32(1) / (sums[-1, f] + np.float32(1e-9))
+                sums[-1, f] *= min(sums[-1, f], np.float32(1))
+            for part in range(len(sums)):
+                for tile in range(len(level)):
+                    for within in range(TILE_BINS):
+                        f = tile * TILE_BINS + within
+                        points[n // per_cue, part, within * TILES + first + tile] = sums[part, f] * weight[f]
+                        sums[part, f] = 0

@@ -1,0 +1,137 @@
+"""Train the learner's judge, on the questions that the learner really asks.
+
+The learner hears random conversations, and each question is answered from who truly owns each point. In the first
+round it is led by those answers, with some slips. In the later ones it is led by the judge as trained so far, so that
+the judge meets the results of its own mistakes (DAgger; Ross, Gordon and Bagnell 2011).
+"""
+
+import argparse
+import multiprocessing
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from streamsep.localise.signatures import judge
+from streamsep.localise.signatures.cues import TILES, VIEW_OF_TILE, CueMaker, Cues
+from streamsep.localise.signatures.evidence import Contest, describe
+from streamsep.localise.signatures.learner import Learner
+from streamsep.localise.signatures.memory import Memory
+from streamsep.models.arrays import Model
+from streamsep.tuning.learner import FILE_STEP_CUES, TILE_BINS
+from training.conversations import OWNER_GRID, Conversation, Material, random_conversation
+from training.recordings import listed, read
+from training.rooms import RATE
+
+WEIGHTS = Path(__file__).parent.parent / "streamsep/models/weights/judge.npz"
+ROUNDS = (0.1, 0.3, 0.6)  # of the conversations
+MEMBERS, WIDTHS, EPOCHS, BATCH, DROPOUT = 3, (96, 48), 14, 256, 0.1
+MOST_NOISE, LEAST_POINTS = 0.45, 20  # in a place that is a source
+
+Cases = tuple[np.ndarray, np.ndarray]  # the evidence (cases, values), and the right answers (cases, 2)
+
+
+def true_weights(cues: Cues, hertz: np.ndarray, owners: np.ndarray) -> np.ndarray:
+    """(cue numbers, TILES, sources): how much of each tile's weight is the noise's, and each source's."""
+    bins, views = np.rint(hertz / OWNER_GRID.bin_hz).astype(int), np.tile(VIEW_OF_TILE, TILE_BINS)
+    weights = np.zeros((cues.numbers.max(initial=0) + 1, TILES, owners.max() + 1), np.float32)
+    for part in range(4):  # a cue spans this many of the owners' frames, and its long window's middle is one earlier
+        owner = owners[(4 * cues.numbers[:, None] + part - views).clip(0, len(owners) - 1), bins]
+        for source in range(weights.shape[2]):
+            own = (owner == source) * cues.points[:, -1] / 4
+            weights[cues.numbers, :, source] += own.reshape(-1, TILE_BINS, TILES).sum(axis=1)
+    return weights
+
+
+def right_answer(confusion: np.ndarray, place: int, rival: int) -> tuple[float, float]:
+    """From the weight (places, sources) that each place has of the noise and of each source."""
+    masses, own = confusion.sum(axis=1), confusion[place]
+    sources = np.where(confusion[:, 0] < MOST_NOISE * masses, np.c_[0 * masses, confusion[:, 1:]].argmax(axis=1), 0)
+    others = (masses > masses[place]) | (np.arange(len(masses)) == rival)
+    is_source = sources[place] > 0 and own[sources[place]] > LEAST_POINTS
+    return float(is_source), float(not sources[place] or sources[place] not in sources[others])
+
+
+def questions(conversation: Conversation, rng: np.random.Generator, model: Model | None) -> Cases:
+    maker = CueMaker(RATE, conversation.sound.shape[1])
+    cues, asked = maker.process(conversation.sound), []
+    truth, boldness = true_weights(cues, maker.hertz, conversation.owners), rng.uniform(0.5, 1.5)
+
+    def answer(contest: Contest, memory: Memory, place: int, rival: int) -> tuple[float, float]:
+        confusion = np.tensordot(contest.shares[:, :-1], truth[memory.numbers], ([0, 2], [0, 1]))
+        asked.append((describe(contest, memory, place, rival), right := right_answer(confusion, place, rival)))
+        if model is None:
+            return right if rng.random() < 0.85 else (1.0, float(rng.random() < 0.5))
+        source, distinct = judge.probabilities(model, asked[-1][0])
+        return source**boldness, distinct**boldness
+
+    learner, step = Learner(maker.hertz, conversation.sound.shape[1], judge=answer), rng.choice([2, FILE_STEP_CUES])
+    for part in np.split(np.arange(len(cues.numbers)), np.flatnonzero(np.diff(cues.numbers // step)) + 1):
+        if len(part):
+            learner.learn(cues[part])
+    if step == FILE_STEP_CUES:
+        learner.conclude()
+    return np.array([each for each, _ in asked], np.float32), np.array([each for _, each in asked], np.float32)
+
+
+def fit(evidence: np.ndarray, answers: np.ndarray, seed: int) -> Model:
+    import torch  # not in the workers, which have no need of its memory
+
+    torch.manual_seed(seed)
+    torch.set_flush_denormal(True)
+    scaling = {"mean": evidence.mean(axis=0), "deviation": evidence.std(axis=0) + np.float32(1e-3)}
+    sizes, weights = (evidence.shape[1], *WIDTHS, 2), torch.nn.ParameterDict()
+    for layer, (inputs, outputs) in enumerate(zip(sizes, sizes[1:], strict=False)):
+        weights[f"layer{layer}"] = torch.randn(MEMBERS, inputs, outputs) / inputs**0.5
+        weights[f"bias{layer}"] = torch.zeros(MEMBERS, 1, outputs)
+    inputs, targets = torch.from_numpy(evidence), torch.from_numpy(answers)
+    model, steps = {name: torch.from_numpy(each) for name, each in scaling.items()}, EPOCHS * len(evidence) // BATCH
+    optimiser = torch.optim.AdamW(weights.parameters(), weight_decay=0.3, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 4e-3, steps, pct_start=0.1)
+    for _ in range(steps):
+        rows = torch.randint(len(evidence), (MEMBERS, BATCH))
+        seen = torch.where(torch.rand(BATCH, inputs.shape[1]) < DROPOUT, model["mean"], inputs[rows])
+        # Whether noise is distinct is no question.
+        asked = torch.stack([torch.ones(rows.shape), targets[rows, 0]], dim=-1)
+        log_odds = judge.network(model | dict(weights), seen)
+        optimiser.zero_grad()
+        torch.nn.functional.binary_cross_entropy_with_logits(log_odds, targets[rows], asked).backward()
+        optimiser.step()
+        schedule.step()
+    return scaling | {name: each.detach().numpy() for name, each in weights.items()}
+
+
+@cache
+def _material(speech: tuple[Path, ...], others: tuple[Path, ...]) -> Material:
+    return Material(*([read(path) for path in listed(list(paths))] for paths in (speech, others)))
+
+
+def _heard(options: argparse.Namespace, model: Model | None, number: int) -> Cases:
+    threadpool_limits(1)
+    rng = np.random.default_rng([options.seed, number])
+    return questions(random_conversation(rng, _material(tuple(options.speech), tuple(options.other))), rng, model)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m training.judge", description=__doc__)
+    parser.add_argument("speech", type=Path, nargs="+", help="folders or files of speech")
+    parser.add_argument("--other", type=Path, nargs="+", required=True, help="music, animals, machines and weather")
+    parser.add_argument("--conversations", type=int, default=4000)
+    parser.add_argument("--output", type=Path, default=WEIGHTS)
+    parser.add_argument("--seed", type=int, default=1)
+    options, model, cases = parser.parse_args(), None, []
+    with multiprocessing.get_context("spawn").Pool() as pool:
+        for share in ROUNDS:
+            numbers = range(len(cases), len(cases) + round(share * options.conversations))
+            cases += pool.map(partial(_heard, options, model), numbers)
+            evidence, answers = (
+                np.concatenate([each for each in part if len(each)]) for part in zip(*cases, strict=True)
+            )
+            model = fit(evidence, answers, options.seed)
+            print(f"{len(cases)} conversations, {len(answers)} questions", flush=True)
+            np.savez_compressed(options.output, **{name: each.astype(np.float16) for name, each in model.items()})
+
+
+if __name__ == "__main__":
+    main()
