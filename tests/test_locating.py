@@ -20,7 +20,7 @@ def surveyed(audio, rate=RATE, **options):
 
 
 def located(audio, rate=RATE, **options):
-    locator = Locator(rate, **options)
+    locator = Locator(rate, 2, **options)
     locator.process(np.asarray(audio, np.float32))
     return locator.layout
 
@@ -169,7 +169,7 @@ def test_a_late_talker_is_found_with_the_evidence_where_they_spoke():
 
 def test_a_newcomer_is_announced_soon_and_a_silent_talker_keeps_their_index():
     audio = scenes.room(bearings=[-40, 35], seconds=130, turns=[[(0, 4), (126, 130)], [(5, 125)]]).mixture
-    locator = Locator(RATE)
+    locator = Locator(RATE, 2)
     for start, stop, bearings in (0, 5, [-40]), (5, 6, [-40, 35]), (6, 130, [-40, 35]):
         locator.process(audio[start * RATE : stop * RATE])
         assert delays(locator.layout) == pytest.approx(delay_of(bearings), abs=0.02)
@@ -183,7 +183,7 @@ def test_a_shift_of_the_chair_keeps_the_index():
 
 @pytest.mark.parametrize("sources", [None, 2])
 def test_moved_microphones_never_use_up_the_indices(sources):
-    locator = Locator(RATE, sources=sources)
+    locator = Locator(RATE, 2, sources=sources)
     for seed, bearings in enumerate([[-70, 15], [-40, 45], [-15, 75], [-55, 0], [-25, 30], [-70, 45]]):
         locator.process(scenes.room(bearings=bearings, seconds=6, seed=seed).mixture)
         assert np.abs(np.subtract.outer(delay_of(bearings), delays(locator.layout))).min(axis=1).max() < 0.03
@@ -191,7 +191,7 @@ def test_moved_microphones_never_use_up_the_indices(sources):
 
 
 def test_indices_stay_when_the_mixing_changes():
-    locator = Locator(RATE)
+    locator = Locator(RATE, 2)
     locator.process(scenes.panned(degrees=[15, 75], turns=[[(3, 6)], [(0, 6)]]).mixture)
     assert [round(source.pan_degrees) for source in locator.layout.sources] == [75, 15]
     locator.process(scenes.podcast(seconds=24).mixture)
@@ -200,7 +200,7 @@ def test_indices_stay_when_the_mixing_changes():
 
 
 def test_block_size_changes_nothing(room):
-    locator = Locator(RATE)
+    locator = Locator(RATE, 2)
     for block in np.split(room, np.sort(np.random.default_rng(0).integers(len(room), size=300))):
         locator.process(block)
     assert locator.layout == located(room)

@@ -31,14 +31,14 @@ class Conversation:
 
 
 def random_conversation(rng: np.random.Generator, material: Material) -> Conversation:
-    at_once, rig = rng.random() < 0.35, rng.choice(["panned", "pair", "own", "call"], p=[0.15, 0.6, 0.2, 0.05])
+    at_once, rig = rng.random() < 0.35, rng.choice(["panned", "pair", "own", "call"], p=[0.15, 0.57, 0.21, 0.07])
     samples = RATE * (rng.integers(8, 16) if at_once else rng.integers(20, 50))
     counts = {"panned": [1, 2, 3, 3, 4, 4, 5, 5, 6], "pair": [1, 2, 2, 2, 3, 3, 4, 4, 4 + (not at_once)]}
     talkers = int(rng.choice(counts.get(rig, [2] if rig == "call" else [1, 2, 2, 2, 2, 2, 2, 3])))
     voices = [_voice(rng, material, samples) for _ in range(talkers)]
     dry = np.stack(voices) if at_once else _in_turns(rng, voices)
     dry *= 10 ** (rng.uniform(-1, 1, (talkers, 1)) * rng.choice([3, 3, 3, 5, 9]) / 20)
-    if rig != "call" and talkers < 5 and rng.random() < 0.18:
+    if rig != "call" and talkers < 5 and rng.random() < 0.24:
         other, lead = _other(rng, material, samples), np.arange(samples) < rng.uniform(-0.5, 0.35) * samples
         dry = np.r_[dry * ~lead, [other * np.where(lead, 1, 10 ** (rng.uniform(-14, 0) / 20))]].astype(np.float32)
 
@@ -53,8 +53,9 @@ def random_conversation(rng: np.random.Generator, material: Material) -> Convers
         if rng.random() < 0.3:  # or each has a room and a recorder of their own
             images[1, 1] = _seated(rng, room, dry[1], mouths[1], False)[0]
         images[1, 0] = np.roll(images[1, 0], rng.integers(RATE // 4)) * rng.choice([0, 0.1, 0.3, 0.7, 1])
-    if rig == "own" and len(dry) > talkers and rng.random() < 0.5:  # from the desk
-        images[-1] = _panned(rng, dry[-1:])[0] * images[0].std()
+    desk = rig == "own" and len(dry) > talkers and rng.random() < 0.6
+    if desk:
+        images[-1] = _panned(rng, dry[-1:])[0] * images[0].std() * 2
 
     level = images.sum(axis=0).std()
     noise = rng.standard_normal((2, samples), np.float32) * 10 ** (rng.uniform(-65, -35) / 20)
@@ -66,7 +67,7 @@ def random_conversation(rng: np.random.Generator, material: Material) -> Convers
     if rng.random() < 0.02:  # nobody is there
         images, talkers = images[:0], 0
     parts = np.concatenate([noise[None] * level, images]).astype(np.float32)
-    if rig != "panned":
+    if rig != "panned" and not desk:
         parts = rigs.wired(rng, parts, 0.25 if rig == "own" else 0.02)
     heard = parts / parts.sum(axis=0).std(axis=1, keepdims=True)
     owners = power(OWNER_GRID.analyse(heard)).argmax(axis=1).astype(np.uint8)
@@ -110,7 +111,7 @@ def _drawn_out(values: np.ndarray, samples: int) -> np.ndarray:
 
 def _other(rng: np.random.Generator, material: Material, samples: int) -> np.ndarray:
     clip = material.others[rng.integers(len(material.others))]
-    makers = (sounds.music, sounds.clatter, sounds.calls, *[lambda rng: sounds.recorded(rng, clip)] * 3)
+    makers = (sounds.music, sounds.music, sounds.clatter, sounds.calls, *[lambda rng: sounds.recorded(rng, clip)] * 3)
     sound = np.resize(makers[rng.integers(len(makers))](rng), samples)
     return (sound / (sound.std() + 1e-12)).astype(np.float32)
 

@@ -14,6 +14,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from streamsep.dsp.levels import ratio
 from streamsep.models.arrays import Model
 from streamsep.talkers import speech as detector
+from streamsep.tuning.speech import MASKED_DB
 from training import sounds
 from training.optimiser import Optimiser
 from training.recordings import listed, read
@@ -35,7 +36,7 @@ CONFIGURATION = {
 # Speech against the track's other sound. Nothing between the two ranges is taught, and the doubt there goes to people.
 PERSON_DB, LEAKAGE_DB = (-4, 30), (-36, -13)
 LOST_PERSON_COST = 4.0  # in tracks that are kept although they are nobody
-LENGTHS_SECONDS, BATCH_SECONDS = (1, 2, 4, 4, 8, 8, 8, 8, 16, 32), 128
+LENGTHS_SECONDS, BATCH_SECONDS = (0.4, 0.5, 0.7, 1, 2, 4, 8, 8, 8, 16, 32), 128  # a stream asks within a word
 # Sounds are made once, in a room, and mixed anew for every example.
 STEPS_PER_SOUND, ROOMS, REVERBERANT_SHARE = 3, 150, 0.75
 # Rain is soon learnt and dogs are not, so a sound that was last taken for a person comes up this much more often.
@@ -142,6 +143,12 @@ def track(rng: np.random.Generator, bank: Bank, frames: int, person: bool, which
         own = unit(own * np.maximum(mask, decibels(-15, -3)) ** 2)
     powers = own + rest + noise
     share = own.sum(axis=1) / (powers.sum(axis=1) + 1e-20) * person
+    if rng.random() < 0.4:  # a stream asks about the learner's tiles, some of which go to others
+        kept = rng.normal(rng.uniform(1, 6), 2, (frames // 4 + 1, 1)) + rng.normal(
+            0, 2, (frames // 4 + 1, BANDS // 6 + 1)
+        )
+        kept = (1 / (1 + np.exp(-kept))).repeat(4, axis=0).repeat(6, axis=1)[:frames, :BANDS].astype(np.float32)
+        powers *= kept**2 + ratio(MASKED_DB)
     if rng.random() < 0.1:  # a codec or a noise gate drops the weak bands
         powers *= np.where(powers < powers.mean() * decibels(-25, 0), np.float32(0.003), np.float32(1))
     if rng.random() < 0.2:  # a telephone
@@ -171,7 +178,7 @@ def initial_weights() -> torch.nn.ParameterDict:
 
 def batch_loss(rng: np.random.Generator, bank: Bank, weights: torch.nn.ParameterDict) -> torch.Tensor:
     seconds = rng.choice(LENGTHS_SECONDS)
-    people = np.arange(min(BATCH_SECONDS // seconds, 32)) % 2 == 0
+    people = np.arange(min(int(BATCH_SECONDS // seconds), 32)) % 2 == 0
     others = rng.choice(len(bank.others), len(people), p=bank.odds / bank.odds.sum())
     powers, shares = zip(*map(partial(track, rng, bank, round(seconds / HOP_SECONDS)), people, others), strict=True)
     tiles = torch.from_numpy(np.stack([detector.patches(CONFIGURATION, each) for each in powers]))

@@ -74,3 +74,17 @@ class Reblocker:
             yield stretch
         if len(block) and self._held:
             self._held[-1] = self._held[-1].copy()
+
+
+class Aligner:
+    """A stage that delays each channel to match the latest. `lags` are in samples, one for each channel."""
+
+    def __init__(self, lags: list[int]) -> None:
+        self.lags, self._before = lags, np.zeros((max(lags) - min(lags), len(lags)), np.float32)
+
+    def process(self, block: Audio) -> Audio:
+        if not len(self._before):
+            return block
+        sound = np.concatenate([self._before, block])
+        self._before = sound[len(block) :]
+        return np.stack([sound[lag - min(self.lags) :, k][: len(block)] for k, lag in enumerate(self.lags)], axis=1)

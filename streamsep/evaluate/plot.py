@@ -17,7 +17,8 @@ from streamsep.dsp.recordings import excerpt
 from streamsep.evaluate.spectrogram import Spectrogram, spectrogram_of
 from streamsep.io.inputs import OpenInput
 from streamsep.io.report import Report, headcount
-from streamsep.localise.survey import Histogram, survey
+from streamsep.localise.histogram import Histogram, histogram_of
+from streamsep.localise.survey import survey
 from streamsep.progress import Progress
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
@@ -51,7 +52,7 @@ def draw(path: Path, opened: OpenInput, report: Report, tracks: Sequence[Spectro
     """`tracks` are in the order of the report's sources. The suffix of `path` chooses the format."""
     recording, overlap = opened.recording, opened.overlap
     heard = excerpt(recording, overlap.start, overlap.stop) if overlap else recording
-    histogram = None if report["method"] == "icalae" else survey(heard, progress=progress).histogram
+    histogram = None if report["method"] == "icalae" else histogram_of(survey(heard, progress=progress))
     spectrograms = [spectrogram_of(recording), *tracks]
     rows = [_TURN_HEIGHT * (len(tracks) + 1), *[_SPECTROGRAM_HEIGHT] * len(spectrograms)]
     heights = [_DIRECTIONS_HEIGHT] * (histogram is not None) + [sum(rows) + 0.8]

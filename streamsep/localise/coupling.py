@@ -22,11 +22,16 @@ from streamsep.tuning.synchronisation import LONGEST_FLIGHT_SECONDS
 class Coupling:
     """A stage that compares each later channel with the first."""
 
-    def __init__(self, rate: int, channels: int) -> None:
+    def __init__(self, rate: int, channels: int, frame_seconds: float, overlap: int = 1) -> None:
         # Aliasing changes neither a gain nor a lag, so samples are simply left out.
         self._stride = max(1, rate // tuning.SAMPLED_HZ)
-        size = scipy.fft.next_fast_len(round(tuning.FRAME_SECONDS * rate / self._stride), real=True)
-        self._stft, self._queue, self._heard = STFT(rate // self._stride, size, size, size), Reblocker(channels), 0
+        size = scipy.fft.next_fast_len(round(frame_seconds * rate / self._stride), real=True)
+        self._stft, self._queue, self._heard = (
+            STFT(rate // self._stride, size, size // overlap, size),
+            Reblocker(channels),
+            0,
+        )
+        self._repeats = max(1, overlap / 2)  # frames that overlap by more than half share their chance
         self._band = self._stft.hertz > tuning.LOWEST_HZ
         self._phases = np.zeros((channels - 1, self._stft.bins), np.complex64)
         self._points = np.zeros((channels - 1, 1))
@@ -36,12 +41,12 @@ class Coupling:
     def process(self, block: Audio) -> None:
         sampled = block[-self._heard % self._stride :: self._stride]
         self._heard += len(block)
-        for frame in self._queue.process(sampled, self._stft.size):
+        for frame in self._queue.process(sampled, self._stft.size, self._stft.hop):
             parts = self._stft.analyse(frame.T / (np.abs(frame).max() or 1), 0, 1)[0] * self._band
             spectra, powers = parts[::2] + 1j * parts[1::2], parts[::2] ** 2 + parts[1::2] ** 2
             cross, amplitude = spectra[1:] * spectra[0].conj(), np.sqrt(powers[1:] + powers[0]) + np.float32(1e-15)
             self._phases += cross * (1 / (np.abs(cross) + np.float32(1e-30)))
-            self._points += np.count_nonzero(cross, axis=1, keepdims=True)
+            self._points += np.count_nonzero(cross, axis=1, keepdims=True) * self._repeats
             terms = np.stack([cross.imag / amplitude, amplitude])
             self._sums[0] += terms
             self._sums[1] += terms * terms
@@ -64,7 +69,7 @@ class Coupling:
     @cached_property
     def _correlation(self) -> np.ndarray:
         """(channels - 1, lags), with zero in the middle, in standard deviations of chance."""
-        reach = round(tuning.LONGEST_LAG_SECONDS * self._stft.rate)
+        reach = round(tuning.LONGEST_LAG_SECONDS / tuning.FRAME_SECONDS * self._stft.size)
         correlation = correlate(self._phases, self._stft.size)[:, np.arange(-reach, reach + 1)]
         return correlation / np.sqrt(2 * self._points + 1)
 

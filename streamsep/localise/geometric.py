@@ -1,5 +1,6 @@
 """The competitive learner on raw samples, after Sandmair, Zaib and Puente León (2010)."""
 
+from itertools import combinations
 from typing import Self
 
 import numpy as np
@@ -7,17 +8,16 @@ from numpy.typing import ArrayLike, NDArray
 
 from streamsep.dsp.arrays import as_audio
 from streamsep.dsp.blocks import BLOCK_SAMPLES
-from streamsep.localise.cues.samples import SampleCues
-from streamsep.localise.doubts import doubted
-from streamsep.localise.learner import Learner
-from streamsep.localise.listener import Listener
-from streamsep.localise.steering import unit_columns
-from streamsep.localise.survey import LISTENING_SECONDS, rightness
-from streamsep.localise.tuning import RAW_TUNING
-from streamsep.localise.verdict import FIRST_POINTS, MEMORY_POINTS
+from streamsep.localise.coupling import Coupling
+from streamsep.localise.doubts import ONE_DIRECTION, made_up
+from streamsep.localise.samples.cues import SampleCues
+from streamsep.localise.samples.learner import PanLearner, widths_apart
+from streamsep.localise.steering import left_to_right, unit_columns
 from streamsep.options import Options, check_rate
 from streamsep.progress import Progress, reported
 from streamsep.results import Layout, Recording
+from streamsep.tuning.coupling import QUICK_FRAME_SECONDS
+from streamsep.tuning.geometric import CLOSE_WIDTHS
 
 NOT_PANNED = "This was recorded in a room, and the geometric method separates only panned sound. Use the method auto."
 
@@ -34,9 +34,8 @@ class GeometricLearner:
 
     def __init__(self, *, rate: int = 16_000, sources: int | None = None) -> None:
         check_rate(rate)
-        most = Options(sources=sources).sources
         self._cues = SampleCues(rate)
-        self._learner = Learner(RAW_TUNING, wanted=most, most=most)
+        self._learner = PanLearner(Options(sources=sources).sources)
 
     def partial_fit(self, samples: ArrayLike) -> Self:
         """Learn from the next `samples` (samples, 2). How a stream is cut into blocks changes nothing."""
@@ -46,9 +45,8 @@ class GeometricLearner:
         return self
 
     def settle(self, count: int) -> None:
-        """With all the samples learnt, keep exactly the `count` likeliest directions, if there was any to see."""
-        if self._learner.directions["wins"].any():
-            self._learner.settle(count)
+        """With all the samples learnt, keep the `count` likeliest directions, or as many as there were to see."""
+        self._learner.settle(count)
 
     @property
     def layout(self) -> Layout:
@@ -63,15 +61,15 @@ class GeometricLearner:
 
 def survey_samples(recording: Recording, sources: int | None, progress: Progress) -> Layout:
     """The panned talkers of a whole recording from left to right, with a warning if it was made in a room."""
-    learner, listener = GeometricLearner(rate=recording.rate), Listener(recording.rate, LISTENING_SECONDS)
+    learner, coupling = GeometricLearner(rate=recording.rate), Coupling(recording.rate, 2, QUICK_FRAME_SECONDS)
     for block in reported(recording, progress):
         learner.partial_fit(block)
-        for _ in listener.process(block) if listener.jury.points < MEMORY_POINTS else ():
-            if listener.jury.points >= MEMORY_POINTS:
-                break
+        if coupling.by_gains:
+            coupling.process(block)
     if sources:
         learner.settle(sources)
     found = [source for source in learner.layout.sources if source.confidence]
-    found.sort(key=lambda source: rightness(source, "pan_degrees"))
-    in_a_room = listener.jury.points > FIRST_POINTS and listener.jury.overall.mixing == "room"
-    return doubted(Layout("panned", tuple(found), (NOT_PANNED,) if in_a_room else ()), clarity=1.0)
+    found = [found[talker] for talker in left_to_right(found)]
+    gaps = (widths_apart(one.pan_degrees, other.pan_degrees) for one, other in combinations(found, 2))
+    warnings = [NOT_PANNED] * (not coupling.by_gains) + [ONE_DIRECTION] * any(gap < CLOSE_WIDTHS for gap in gaps)
+    return made_up(Layout("panned", tuple(found), tuple(warnings)), sources)

@@ -1,102 +1,90 @@
-"""From sound to the learner: each kind of cue feeds its own instance, and a verdict says which to believe."""
+"""From sound to places. Files and streams both listen with this, in steps of their own."""
 
+import math
+from collections import deque
 from collections.abc import Callable, Iterator
-from itertools import starmap
 
 import numpy as np
 
-from streamsep.localise.competition import CANDIDATE, Outcomes
-from streamsep.localise.cues.cue import Cues
-from streamsep.localise.cues.panned import PannedCues
-from streamsep.localise.cues.room import USUAL_APERTURE_MS, RoomCues
-from streamsep.localise.cues.spectra import CrossSpectra, Products
-from streamsep.localise.explanation import Explanation
-from streamsep.localise.learner import Learner
-from streamsep.localise.probation import Probation
-from streamsep.localise.tuning import CROSSED_TUNING, PANNED_TUNING, room_tuning
-from streamsep.localise.verdict import CROSSED_SHARE, FIRST_GUESS_SHARE, PANNED, Axis, Jury
-from streamsep.results import Audio
-
-# How often the microphones' spacing, and what the talkers show of the mixing, are looked at again.
-REVIEW_SECONDS = 0.3
-# Sound is delayed when talkers more than two widths from no delay have this share of the talkers' wins, and this many.
-DELAYED_SHARE, DELAYED_WINS = 0.35, 1.5
+from streamsep.dsp.blocks import Aligner, Reblocker
+from streamsep.localise.coupling import Coupling
+from streamsep.localise.signatures.cues import CueMaker, Cues
+from streamsep.localise.signatures.learner import Learner
+from streamsep.localise.steering import on_half_circle
+from streamsep.results import Audio, Mixing, Source
+from streamsep.tuning import learner as tuning
+from streamsep.tuning.coupling import FRAME_SECONDS, LIVE_OVERLAP, QUICK_FRAME_SECONDS
 
 
 class Listener:
-    """Learns in steps of `step_seconds`, and tells `report` who took each cue. See `Learner` for the rest."""
+    """Feeds a `Learner` `step_cues` at a time."""
 
     def __init__(
-        self,
-        rate: int,
-        step_seconds: float,
-        *,
-        batch: int = 1,
-        wanted: int | None = None,
-        most: int | None = None,
-        report: Callable[[Axis, Cues, Outcomes], None] = lambda *_: None,
+        self, rate: int, channels: int, step_cues: int, forgetting: Callable[[np.ndarray], None] = lambda rows: None
     ) -> None:
-        self._spectra = CrossSpectra(rate, step_seconds, batch)
-        self._panned, self._room = PannedCues(self._spectra), RoomCues(self._spectra)
-        self._by_pan = Learner(PANNED_TUNING, wanted=wanted, most=most)
-        self._by_delay = Learner(room_tuning(USUAL_APERTURE_MS), wanted=wanted, most=most)
-        self._explanation = Explanation(self._by_delay, self._spectra)
-        self._probation = Probation(self._by_delay, self._spectra.bin_hz)
-        self._report = report
-        self.time = self._reviewed = 0.0
-        self._delayed = self._genuine = self._surely_panned = False
-        self.learners: dict[Axis, Learner] = {"pan_degrees": self._by_pan, "delay_ms": self._by_delay}
-        self.jury = Jury()
+        self.maker, self._queue = CueMaker(rate, channels), Reblocker(channels)
+        self.learner = Learner(self.maker.hertz, channels, forgetting)
+        self.coupling = Coupling(rate, channels, FRAME_SECONDS, 1 if step_cues > 1 else LIVE_OVERLAP)
+        self._quick = Coupling(rate, channels, QUICK_FRAME_SECONDS)
+        self.cue_seconds, self._step = self.maker.hop / rate, step_cues * self.maker.hop
+        self.by_gains, self._rate, self._aligner = True, rate, Aligner([0] * channels)
+        self.recent = deque[Audio](maxlen=tuning.RECENT_CUES // step_cues)
+
+    def process(self, block: Audio) -> Iterator[Cues]:
+        """Hear sound (samples, M) of any length, and yield the cues of each step once they are learnt."""
+        return map(self._learn, self._queue.process(block, self._step))
+
+    def flush(self) -> Cues:
+        return self._learn(self._queue.take(self._step))
 
     @property
-    def peak(self) -> float:
-        return self._spectra.peak
+    def lags(self) -> list[int]:
+        """How many samples late each channel is taken to be."""
+        return self._aligner.lags
 
-    def clarity(self, axis: Axis, *, overall: bool = False) -> float:
-        """The share of the recent sound, or of all, that the directions along `axis` explain."""
-        return self._explanation.clarity(overall) if axis == "delay_ms" else 1.0
-
-    def process(self, samples: Audio) -> Iterator[None]:
-        """Take in `samples` (samples, 2), and pause after each step that they complete."""
-        return starmap(self._learn, self._spectra.process(samples))
-
-    def flush(self) -> Iterator[None]:
-        """The same for the whole frames that are left."""
-        return starmap(self._learn, self._spectra.flush())
-
-    def _learn(self, time: float, products: Products) -> None:
-        self.time = time + len(products) * self._spectra.hop_seconds
-        cues, agreement = self._panned.extract(time, products)
-        self.jury.weigh(
-            agreement, delayed=self._delayed and not self._surely_panned, aperture_ms=self._by_delay.tuning.aperture
+    def line_up(self, lags: list[int]) -> None:
+        """Learn anew with these lags, from the `recent` steps on. Each place's heir is the one that wins its cues."""
+        old, self._aligner, made = self.learner, Aligner(lags), self.maker.made
+        self.maker = CueMaker(self._rate, len(lags))
+        self.maker.made, self.learner = (
+            made - len(self.recent) * self._step // self.maker.hop,
+            Learner(self.maker.hertz, len(lags)),
         )
-        panned = self.jury.verdict == PANNED
-        # Each kind rests while the other is beyond doubt.
-        if panned or self.jury.share > 0.8 * CROSSED_SHARE:
-            self._by_pan.tuning = PANNED_TUNING if panned else CROSSED_TUNING
-            self._report("pan_degrees", cues, self._by_pan.learn(cues))
-        lately = self.jury.share > FIRST_GUESS_SHARE and not self.jury.dry
-        self._surely_panned = self._genuine and lately
-        if panned and self._surely_panned:
-            return
-        onsets = self._room.extract(time, products)
-        if time > self._reviewed + REVIEW_SECONDS:
-            self._reviewed = time
-            self._review()
-            self._probation.review(time, products)
-        if len(onsets.cues):
-            outcomes = self._by_delay.learn(onsets.cues)
-            self._explanation.judge(onsets, outcomes)
-            self._report("delay_ms", onsets.cues, outcomes)
+        for sound in self.recent:
+            self._hear(sound)
+        _, before, after = np.intersect1d(old.memory.numbers, self.learner.memory.numbers, return_indices=True)
+        shared = old.memory.labels[before].T @ self.learner.memory.labels[after]
+        for place, weights in zip(old.places, shared, strict=False):
+            place.heir = [*self.learner.places, None][weights.argmax()] if weights.any() else None
 
-    def _review(self) -> None:
-        directions = self._by_delay.directions
-        known = directions["talker"] != CANDIDATE
-        delays, wins = np.abs(directions["delay"][known]), directions["wins"][known]
-        self._by_delay.tuning = room_tuning(max([self._room.aperture_ms(), *delays.tolist()]))
-        # Gates and codecs can fake the sides and the middle, but no other pan. Opposite polarities can fake a delay.
-        self._genuine = any(4 < source.pan_degrees % 45 < 41 for source in self._by_pan.sources)
-        delayed = wins @ (delays > 2 * self._by_delay.tuning.delay_width) > max(
-            DELAYED_SHARE * wins.sum(), DELAYED_WINS
+    @property
+    def mixing(self) -> Mixing:
+        """Talkers may differ in level alone and still be in a room, as at close microphones. Their bleed shows it."""
+        delayed = any(
+            abs(source.delay_ms) > tuning.PANNED_MS for source in self.sources() if source.confidence > tuning.BELIEVED
         )
-        self._delayed = bool(delayed)
+        return "panned" if self.by_gains and self.learner.places and not delayed else "room"
+
+    def sources(self) -> list[Source]:
+        """The main path from each of the learner's places."""
+        signatures, sources = self.learner.signatures, []
+        # With no clear peak a microphone hears only noise or reverberation, which has no delay or polarity.
+        peaks = np.pad(signatures.peaks * (abs(signatures.peaks) > tuning.CLEAR_PEAK), ((0, 0), (1, 0)))
+        paths = np.where(peaks < 0, -1, 1) * signatures.gains, np.where(peaks, signatures.delays_ms, 0)
+        for place, gains, delays_ms in zip(self.learner.places, *(each.tolist() for each in paths), strict=True):
+            pan = on_half_circle(math.degrees(math.atan2(gains[1], gains[0])))
+            sources.append(Source(pan, delays_ms[1], place.confidence, gains=tuple(gains), delays_ms=tuple(delays_ms)))
+        return sources
+
+    def _learn(self, sound: Audio) -> Cues:
+        self.coupling.process(sound)
+        if self.by_gains:  # once a path through the air has shown, there is no more to learn
+            self._quick.process(sound)
+            self.by_gains = self._quick.by_gains and self.coupling.by_gains
+        self.recent.append(sound.copy())
+        return self._hear(sound)
+
+    def _hear(self, sound: Audio) -> Cues:
+        if len(cues := self.maker.process(self._aligner.process(sound))):
+            self.learner.learn(cues)
+        return cues

@@ -1,60 +1,104 @@
-"""Who is where in a stream, panned or in a room, from the past alone."""
+"""Which places sound in a stream, from the past alone."""
 
 from dataclasses import replace
 
-from streamsep.localise.doubts import doubted
-from streamsep.localise.listener import Listener
-from streamsep.options import MAX_TALKERS
-from streamsep.results import Audio, Layout, Source
+import numpy as np
 
-# A newcomer is announced at most this long after the frame that proves them.
-STEP_SECONDS = 0.064
+from streamsep.localise.doubts import doubted
+from streamsep.localise.labels import Labels
+from streamsep.localise.listener import Listener
+from streamsep.localise.pans import pan_at, pure_points
+from streamsep.localise.signatures.cues import TILES
+from streamsep.localise.signatures.learner import Place
+from streamsep.localise.steering import on_half_circle
+from streamsep.results import Audio, Layout, Source
+from streamsep.tuning import learner as tuning
+from streamsep.tuning.coupling import SAME_LAG_SECONDS
 
 
 class Locator:
-    """Follows an endless stream. With `sources`, it finds that many sooner, and never more.
+    """Follows an endless stream. Up to `sources` places are believed on little evidence.
 
-    In `layout` an index stays with its talker, also when the verdict on the mixing changes.
+    Attributes:
+        layout: an index stays with its place. One that is given up has confidence 0, until a new place takes it.
+        places: what is at each index.
     """
 
-    def __init__(self, rate: int, *, sources: int | None = None) -> None:
-        self._listener = Listener(rate, STEP_SECONDS, wanted=sources, most=sources)
-        self._axis = self._listener.jury.verdict.axis
-        self._indices: dict[int, int] = {}
-        self._stale: set[int] = set()
-        self.layout = Layout("room")
+    def __init__(self, rate: int, channels: int, *, sources: int | None = None) -> None:
+        self.listener, self._wanted = Listener(rate, channels, 1), sources or 0
+        self.layout, self._same_lag = Layout("room"), SAME_LAG_SECONDS * rate
+        self.places: list[Place | None] = []
+        self._pans: dict[Place, float] = {}
+        self._published, self._followed, self._labels = self.listener.learner.signatures, 0, None
 
     def process(self, samples: Audio) -> Layout:
-        """Hear the next `samples` (samples, 2), of any length."""
-        for _ in self._listener.process(samples):
-            self._publish()
+        """Hear the next `samples` (samples, M), of any length."""
+        for cues in filter(len, self.listener.process(samples)):
+            lags = self.listener.coupling.lags
+            if any(lags) and np.abs(np.subtract(lags, self.listener.lags)).max() > self._same_lag:
+                self.listener.line_up(lags)
+            self._labels, now = None, int(cues.numbers[-1])
+            drifted = self.layout.mixing == "panned" and now >= self._followed + tuning.FOLLOWING_CUES
+            if drifted or self.listener.learner.signatures is not self._published:
+                self._publish(now)
         return self.layout
 
-    def _publish(self) -> None:
-        listener = self._listener
-        mixing, axis = listener.jury.verdict
-        learner, sources = listener.learners[axis], list(self.layout.sources)
-        if axis != self._axis:
-            # What this learner found while it was not believed counts only once it is heard again.
-            self._axis, self._indices, self._stale = axis, {}, set(range(MAX_TALKERS))
-            sources = [replace(source, confidence=0.0) for source in sources]
-        if self._stale:
-            self._stale &= learner.dormant(listener.time)
-        found = dict(enumerate(learner.sources))
-        waiting = [k for k, source in found.items() if source.confidence and k not in self._stale | set(self._indices)]
-        # The nearest of the indices that the other kind of cue left behind, or else a new one.
-        free = set(range(len(sources))) - set(self._indices.values())
-        for _, talker, index in sorted((_apart(found[k], sources[i]), k, i) for k in waiting for i in free):
-            if talker not in self._indices and index not in self._indices.values():
-                self._indices[talker] = index
-        for talker in waiting:
-            if self._indices.setdefault(talker, len(sources)) == len(sources):
-                sources.append(found[talker])
-        for talker, index in self._indices.items():
-            sources[index] = found[talker]
-        self.layout = doubted(Layout(mixing, tuple(sources)), listener.clarity(axis))
+    @property
+    def labels(self) -> Labels:
+        """Of the cues that the learner remembers, with a column for each index."""
+        if self._labels is None:
+            learner, memory = self.listener.learner, self.listener.learner.memory
+            order, columns = memory.numbers.argsort(), [learner.places.index(p) if p else 0 for p in self.places]
+            weights = memory.labels[order][:, columns] * [place is not None for place in self.places]
+            self._labels = Labels(memory.numbers[order], weights, self.listener.cue_seconds)
+        return self._labels
 
+    def won_since(self, index: int, first: int) -> list[int]:
+        """The numbers, from `first` on, of the cues that are mostly one place's."""
+        learner, place = self.listener.learner, self.places[index]
+        rows = np.flatnonzero(learner.memory.numbers >= first)
+        labels = learner.memory.labels[rows]
+        own = labels[:, learner.places.index(place)] if place else 0
+        return sorted(learner.memory.numbers[rows[own > labels.sum(axis=1) / 2 + tuning.LEAST_POINTS]].tolist())
 
-def _apart(one: Source, other: Source) -> float:
-    """By pan, since only one of the two kinds of cue has a delay."""
-    return abs((one.pan_degrees - other.pan_degrees + 90) % 180 - 90)
+    def mask(self, index: int, hertz: np.ndarray) -> np.ndarray:
+        """(recent cues, hertz): one place's share of the sound. In a pause the share before it stays."""
+        listener, memory, place = self.listener, self.listener.learner.memory, self.places[index]
+        numbers = np.arange(listener.maker.made - len(listener.recent), listener.maker.made)
+        rows = np.flatnonzero(memory.numbers >= numbers[0])
+        rows = rows[memory.numbers[rows].argsort()]
+        shares = listener.learner.shares(memory.points[rows])[:, listener.learner.places.index(place) if place else -1]
+        tiles = abs(listener.maker.hertz[:, None] - hertz).argmin(axis=0) % TILES
+        return np.vstack([np.zeros(TILES, np.float32), shares])[
+            np.searchsorted(memory.numbers[rows], numbers, "right")
+        ][:, tiles]
+
+    def _publish(self, now: int) -> None:
+        learner, mixing = self.listener.learner, self.listener.mixing
+        self._published, found = learner.signatures, dict(zip(learner.places, self.listener.sources(), strict=True))
+        # An index that is given up stays empty for a step, so that the separation sees the change.
+        free = [index for index, place in enumerate(self.places) if place is None]
+        for place in learner.places:
+            eager = sum(each is not None for each in self.places) < self._wanted
+            if place not in self.places and place.confidence > (tuning.ADMITTED if eager else tuning.BELIEVED):
+                index, place.least = free.pop(0) if free else len(self.places), tuning.DISBELIEVED
+                self.places[index : index + 1] = [place]
+        self.places = [place if place in found else None for place in self.places]
+        if mixing == "panned":
+            self._follow_pans(now)
+            found = {p: Source(self._pans.get(p, each.pan_degrees), 0.0, p.confidence) for p, each in found.items()}
+        gone = [replace(source, confidence=0.0) for source in self.layout.sources]
+        sources = tuple(found[place] if place else gone[index] for index, place in enumerate(self.places))
+        waiting = (place.confidence for place in learner.places if place not in self.places)
+        self.layout = doubted(Layout(mixing, sources), max([learner.doubt, *waiting]))
+
+    def _follow_pans(self, now: int) -> None:
+        learner, cue_seconds = self.listener.learner, self.listener.cue_seconds
+        rows = np.flatnonzero(learner.memory.numbers > now - 2 * tuning.PAN_SECONDS / cue_seconds)
+        points = learner.memory.points[rows]
+        pure = pure_points(points, learner.shares(points)[:, :-1], learner.memory.numbers[rows] * cue_seconds)
+        self._followed, self._pans = now, {place: pan for place, pan in self._pans.items() if place in learner.places}
+        for index, place in enumerate(learner.places):
+            pan, precision = pan_at(pure[:, pure[3] == index], now * cue_seconds)
+            if precision > tuning.SURE_PAN or (precision and place not in self._pans):
+                self._pans[place] = on_half_circle(pan)

@@ -1,13 +1,17 @@
 """Where the talkers are, in the form that the spatial models take."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from streamsep.dsp import hermitian
 from streamsep.results import Source
+from streamsep.tuning.learner import ORDERING_MS
+
+Axis = Literal["pan_degrees", "delay_ms"]
 
 
 @dataclass(frozen=True)
@@ -15,10 +19,12 @@ class Steering:
     """Each talker's direct path to each microphone, as (steps, talkers, M), in even steps over a stretch of sound.
 
     A talker's `gains` have unit length, and a sign for the polarity. `delays_ms` count from the first microphone.
+    `presence` gives, for some seconds into the sound, how far each talker (seconds, talkers) may be speaking then.
     """
 
     gains: np.ndarray
     delays_ms: np.ndarray
+    presence: Callable[[np.ndarray], np.ndarray] | None = None
 
     @classmethod
     def of(cls, sources: Sequence[Source], channels: int) -> "Steering":
@@ -33,6 +39,10 @@ class Steering:
     @property
     def channels(self) -> int:
         return self.gains.shape[2]
+
+    def present(self, seconds: np.ndarray) -> np.ndarray:
+        """The presence, as (seconds, talkers, 1). If it is not known, all may be speaking."""
+        return (self.presence(seconds) if self.presence else np.ones((len(seconds), 1), np.float32))[..., None]
 
     def median(self) -> "Steering":
         """The usual place, as one step."""
@@ -56,3 +66,20 @@ def unit_columns(pan_degrees: ArrayLike) -> NDArray[np.float64]:
     """The gains (2, ...) of these pans."""
     radians = np.deg2rad(np.asarray(pan_degrees, np.float64))
     return np.array([np.cos(radians), np.sin(radians)])
+
+
+def on_half_circle(degrees: float) -> float:
+    """`degrees` in [0, 180). A hair short of 180 is the left channel alone, and no reversed polarity."""
+    return max((degrees + 0.3) % 180 - 0.3, 0.0)
+
+
+def axis_of(sources: Sequence[Source]) -> Axis:
+    """What lays them out best. Gains may be unequal, so it is the delay if that differs at all."""
+    return "delay_ms" if np.ptp([source.delay_ms for source in sources] or [0]) > ORDERING_MS else "pan_degrees"
+
+
+def left_to_right(sources: list[Source]) -> list[int]:
+    """Their order. Polarity is no part of left and right."""
+    if axis_of(sources) == "delay_ms":
+        return np.argsort([-source.delay_ms for source in sources], kind="stable").tolist()
+    return np.argsort([-abs(source.pan_degrees - 90) for source in sources], kind="stable").tolist()

@@ -1,99 +1,105 @@
-"""Who is where in a whole recording, and where they were over time."""
+"""Which places sound in a whole recording, and when. A cue is labelled only as it is forgotten, with hindsight."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from streamsep.localise.coupling import Coupling
-from streamsep.localise.doubts import MAYBE_SEVERAL, doubted, one_still_source
+from streamsep.localise.labels import Labels
 from streamsep.localise.listener import Listener
-from streamsep.localise.paths import STEP_SECONDS, Histogram, Paths, Series
-from streamsep.localise.steering import Steering, unit_columns
-from streamsep.localise.verdict import Axis
+from streamsep.localise.pans import pan_path, pure_points
+from streamsep.localise.signatures.learner import Place
+from streamsep.localise.signatures.model import won
+from streamsep.localise.steering import Steering, left_to_right, on_half_circle, unit_columns
 from streamsep.progress import Progress, reported, unreported
 from streamsep.results import Layout, Recording, Source
-
-# Twice a stream's step: nobody waits for the answer, and fewer calls cost less.
-LISTENING_SECONDS, BATCH = 0.128, 16
-# What was heard only while the recording was 55 dB below its loudest, before anyone began, is no talker.
-FAINTEST = 3e-6
+from streamsep.tuning import learner as tuning
 
 
 @dataclass(frozen=True)
 class Survey:
-    """The talkers from left to right, each at their usual place, and the cues that they were found in.
+    """The places from left to right, each as it usually is.
 
-    `steering` and `evidence` (steps, talkers) have a step for each of `times`. The steering is constant for one who
-    sits still. The evidence is the weight of the cues that each talker won in the step.
+    `labels` (cues, places) is the weight that each won of every cue, and `evidence` (steps, places) of every step.
+    The `steering` has those steps too. It is constant but for a pan that drifts.
     """
 
     layout: Layout
-    times: Series
+    labels: np.ndarray
+    evidence: np.ndarray
     steering: Steering
-    evidence: Series
-    histogram: Histogram
-    coupling: Coupling
-    step_seconds: float = STEP_SECONDS
+    listener: Listener
+    step_seconds: float = tuning.STEP_SECONDS
+
+    @property
+    def times(self) -> np.ndarray:
+        """The middles of the steps."""
+        return (np.arange(len(self.evidence)) + 0.5) * self.step_seconds
+
+    def over(self, spans: list[tuple[int, int]]) -> Steering:
+        """The steering of these spans of samples, joined end to end."""
+        hop, (starts, ends) = self.listener.maker.hop, np.transpose(spans)
+        joints = np.cumsum(ends - starts)
+        ticks = np.arange(0, joints[-1], hop)
+        cues = (ticks + (ends - joints)[np.searchsorted(joints, ticks, "right")]) / hop
+        steps, cue_seconds = -(-len(cues) // tuning.FOLLOWING_CUES), self.listener.cue_seconds
+        middles = cues[((np.arange(steps) + 0.5) * len(cues) / steps).astype(int)] * cue_seconds
+        labels = Labels(np.arange(len(cues)), self.labels.take(np.rint(cues).astype(int), 0, mode="clip"), cue_seconds)
+        return replace(self.steering.at(middles / self.step_seconds - 0.5), presence=labels.presence)
+
+
+class _History:
+    """What is kept of the cues that the learner forgets."""
+
+    def __init__(self, recording: Recording) -> None:
+        self.listener = Listener(recording.rate, recording.channels, tuning.FILE_STEP_CUES, self._keep)
+        self._kept: list[tuple[list[Place], np.ndarray, np.ndarray, np.ndarray]] = []
+
+    def _keep(self, rows: np.ndarray) -> None:
+        learner, memory = self.listener.learner, self.listener.learner.memory
+        points, numbers, pure = memory.points[rows], memory.numbers[rows], np.zeros((4, 0))
+        shares = learner.shares(points)
+        if self.listener.by_gains and learner.places:
+            pure = pure_points(points, shares[:, :-1], numbers * self.listener.cue_seconds)
+        self._kept.append((list(learner.places), numbers, won(shares, memory.weights[rows])[:, :-1], pure))
+
+    def gathered(self) -> tuple[np.ndarray, np.ndarray]:
+        """The labels (cues, places) and the pure points of the places that the learner has now."""
+        places = self.listener.learner.places
+        labels, points = np.zeros((self.listener.maker.made, len(places) + 1), np.float32), [np.zeros((4, 0))]
+        for earlier, numbers, weights, pure in self._kept:
+            heirs = np.array(
+                [places.index(heir) if (heir := each.successor) in places else -1 for each in earlier], int
+            )
+            np.add.at(labels, (numbers[:, None], heirs), weights)
+            points.append(np.vstack([pure[:3], heirs[pure[3].astype(int)]]))
+        return labels[:, :-1], np.hstack(points)
 
 
 def survey(recording: Recording, *, sources: int | None = None, progress: Progress = unreported) -> Survey:
-    """Find the places that sound in `recording`. There are at least `sources`, if a frame of it has any sound."""
-    paths: dict[Axis, Paths] = {}
-    listener = Listener(
-        recording.rate, LISTENING_SECONDS, batch=BATCH, wanted=sources, report=lambda axis, *won: paths[axis].add(*won)
-    )
-    paths.update({axis: Paths(learner, axis) for axis, learner in listener.learners.items()})
-    coupling = Coupling(recording.rate, recording.channels)
-    peaks = _listen(recording, listener, coupling, progress)
-    times = (np.arange(len(peaks)) + 0.5) * STEP_SECONDS
-
-    mixing, axis = listener.jury.overall
-    learner = listener.learners[axis]
-    paths[axis].sum_up()
-    audible = peaks > FAINTEST * peaks.max()
-    for talker, source in enumerate(learner.sources):
-        evidence = paths[axis].follow(talker, source, times)[3]
-        if source.confidence and evidence[audible].sum() < 0.2 * evidence.sum():
-            learner.vacate(talker)
-    heard = learner.count
-    if sources and peaks.max() > 0:
-        learner.settle(max(sources, heard))
-    talkers = [paths[axis].follow(k, source, times) for k, source in enumerate(learner.sources) if source.confidence]
-    talkers.sort(key=lambda talker: rightness(talker[0], axis))
-    found = tuple(talker[0] for talker in talkers)
-    series = np.array([talker[1:] for talker in talkers]).reshape(len(talkers), 3, len(times))
-    pan, delay, evidence = np.ascontiguousarray(series.transpose(1, 2, 0))
-    warnings = [_too_few(heard, len(found))] if heard < len(found) else []
-    if mixing == "room" and len(found) == 1 and not sources:
-        start_seconds = float(np.argmax(evidence > 0.1 * evidence.max())) * STEP_SECONDS
-        warnings += [] if one_still_source(recording, start_seconds) else [MAYBE_SEVERAL]
-    layout = doubted(Layout(mixing, found, tuple(warnings)), listener.clarity(axis, overall=True))
-    steering = Steering(unit_columns(pan).transpose(1, 2, 0), np.stack([0 * delay, delay], axis=-1))
-    return Survey(layout, times, steering, evidence, paths[axis].histogram(found), coupling)
-
-
-def _listen(recording: Recording, listener: Listener, coupling: Coupling, progress: Progress) -> Series:
-    """Play the recording to both. Returns how loud it had lately been in each step of time."""
-    peaks, samples = {}, 0
+    """Find the places that sound in `recording`. Up to `sources` of them are believed on little evidence."""
+    history, samples = _History(recording), 0
+    listener = history.listener
     for block in reported(recording, progress):
         samples += len(block)
-        coupling.process(block)
-        for _ in listener.process(block):
-            peaks[int(listener.time / STEP_SECONDS)] = listener.peak
-    for _ in listener.flush():
-        peaks[int(listener.time / STEP_SECONDS)] = listener.peak
-    steps = max(1, math.ceil(samples / recording.rate / STEP_SECONDS))
-    return np.array([*(peaks.get(step, listener.peak) for step in range(steps - 1)), listener.peak])
+        list(listener.process(block))
+    listener.flush()
+    listener.learner.wanted = sources or 0
+    listener.learner.conclude()
 
-
-def rightness(source: Source, axis: Axis) -> float:
-    """Polarity is no part of left and right."""
-    return min(source.pan_degrees, 180 - source.pan_degrees) if axis == "pan_degrees" else -source.delay_ms
-
-
-def _too_few(heard: int, asked: int) -> str:
-    return (
-        f"Only {heard} of the {asked} talkers asked for could be told apart. The others may be silent, or in one "
-        "direction with another talker, and their tracks are guesses."
+    (labels, points), found, mixing = history.gathered(), listener.sources(), listener.mixing
+    evidence = np.zeros((max(1, math.ceil(samples / recording.rate / tuning.STEP_SECONDS)), len(found)))
+    np.add.at(evidence, (np.arange(len(labels)) * listener.cue_seconds / tuning.STEP_SECONDS).astype(int), labels)
+    times, steering = (np.arange(len(evidence)) + 0.5) * tuning.STEP_SECONDS, Steering.of(found, recording.channels)
+    if mixing == "panned":
+        pans = np.array([pan_path(points[:, points[3] == k], times, each.pan_degrees) for k, each in enumerate(found)])
+        found = [
+            Source(on_half_circle(np.median(pan)), 0, each.confidence) for pan, each in zip(pans, found, strict=True)
+        ]
+        gains = unit_columns(pans).T
+        steering = Steering(gains, np.zeros_like(gains))
+    order = left_to_right(found)
+    steering = Steering(steering.gains[:, order], steering.delays_ms[:, order])
+    return Survey(
+        Layout(mixing, tuple(found[k] for k in order)), labels[:, order], evidence[:, order], steering, listener
     )

@@ -1,6 +1,7 @@
 """Each place's exemplar: the few seconds of a recording in which it was heard best and most alone."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,11 @@ from streamsep.results import Audio, Recording
 from streamsep.tuning import separation as tuning
 
 Span = tuple[int, int]
+
+
+class Exemplar(NamedTuple):
+    sound: Audio  # (samples, M)
+    spans: list[Span]  # where in the recording it is from
 
 
 def speaking(found: Survey) -> np.ndarray:
@@ -28,14 +34,14 @@ def clearest_spans(found: Survey, rate: int) -> list[list[Span]]:
     return [[(step * length, (step + 1) * length) for step in steps] for steps in best.T.tolist()]
 
 
-def read_exemplars(recording: Recording, found: Survey) -> list[Audio]:
-    """The sound (samples, M) of each, with a short fade at every splice."""
+def read_exemplars(recording: Recording, found: Survey) -> list[Exemplar]:
+    """Each place's, with a short fade at every splice."""
     own = clearest_spans(found, recording.rate)
     spans = sorted({span for each in own for span in each})
     ramp = np.arange(round(found.step_seconds * recording.rate), dtype=np.float32) / recording.rate
     fade = np.minimum(1, np.minimum(ramp, ramp[::-1]) / tuning.SPLICE_SECONDS)[:, None]
     sounds = {span: sound * fade for span, sound in zip(spans, excerpts(recording, spans), strict=True)}
-    return [np.concatenate([sounds[span] for span in each]) for each in own]
+    return [Exemplar(np.concatenate([sounds[span] for span in each]), each) for each in own]
 
 
 def excerpts(recording: Recording, spans: list[Span]) -> Iterator[Audio]:

@@ -26,10 +26,10 @@ def with_lags(blocks: Iterator[Images], lags: list[int], rate: int) -> Iterator[
             queue.skip_to(max(lags) - lag)
         ready = min(map(len, queues))
         sounds = np.stack([queue.take(ready) for queue in queues], axis=-1)
-        yield Images(_later(images.layout, lags, rate), sounds[:, 0], sounds[:, 1:])
+        yield Images(later(images.layout, lags, rate), sounds[:, 0], sounds[:, 1:])
 
 
-def _later(layout: Layout, lags: list[int], rate: int) -> Layout:
+def later(layout: Layout, lags: list[int], rate: int) -> Layout:
     """The layout with each channel's lag in every talker's delay."""
     sources = []
     for source in layout.sources:

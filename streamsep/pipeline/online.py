@@ -1,7 +1,10 @@
 """The online schedule: the recipe on a stream, a hop at a time, from the past alone."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
+
+import numpy as np
 
 from streamsep.localise.steering import Steering
 from streamsep.pipeline.past import Past
@@ -12,31 +15,43 @@ from streamsep.spatial.choice import spatial_model
 from streamsep.tuning import separation as tuning
 
 
+def hop_and_latency(rate: int, latency_ms: float) -> tuple[int, int]:
+    """In samples. The latency is two or more whole hops."""
+    most = int(rate * latency_ms / 1000)
+    hop = min(most // 2, int(rate * tuning.HOP_SECONDS))
+    return hop, most - most % hop
+
+
 class OnlineSchedule:
     """A stage from each hop (hop, M) to the images (talkers, M, hop) of the sound `latency - hop` samples before.
 
-    It separates the talkers that `arrange` last told it of.
+    It separates the talkers that `arrange` last told it of. The images can come up to `early` samples sooner, and
+    the attribute of that name says by how many they do.
     """
 
-    def __init__(self, rate: int, channels: int, latency_ms: float, prior: Prior | None) -> None:
-        most = int(rate * latency_ms / 1000)
-        self.hop = min(most // 2, int(rate * tuning.HOP_SECONDS))
-        self.latency = most - most % self.hop
+    def __init__(self, rate: int, channels: int, latency_ms: float, prior: Prior | None, early: int = 0) -> None:
+        self.hop, latency = hop_and_latency(rate, latency_ms)
+        self.latency = max(latency - early // self.hop * self.hop, 2 * self.hop)
+        self._unfinished = min(early - (latency - self.latency), int(tuning.EARLIEST_SHARE * self.hop))
+        self.early = latency - self.latency + self._unfinished
         self._longest_seconds = max(tuning.CLUSTER_SECONDS, tuning.WINDOW_LATENCIES * self.latency / rate)
         self._past, self._channels, self._prior = Past(rate, channels, self.hop, self.latency), channels, prior
         self.arrange(Layout("room"))
 
-    def arrange(self, layout: Layout) -> None:
-        """Take up the latest view of who is where."""
+    def arrange(self, layout: Layout, presence: Callable[[np.ndarray], np.ndarray] | None = None) -> None:
+        """Take up the latest view of who is where. `presence` is a `Steering`'s, with a column for every index."""
         present = {talker: source for talker, source in enumerate(layout.sources) if source.confidence}
-        self._model = spatial_model(layout.mixing, Steering.of(list(present.values()), self._channels))
+        steering = Steering.of(list(present.values()), self._channels)
+        if presence:
+            steering = replace(steering, presence=lambda seconds: presence(seconds)[:, list(present)])
+        self._model = spatial_model(layout.mixing, steering)
         self._steps = _online_steps(self._model.steps, self._longest_seconds, self._prior is not None)
         self._past.arrange(len(layout.sources), list(present), self._steps if self._model.projections is None else [])
 
     def process(self, block: Audio) -> Audio:
         self._past.advance(block)
         run_recipe(self._past, self._model, self._steps, self._prior)
-        return self._past.finish()
+        return self._past.finish(self._unfinished)
 
 
 @cache

@@ -61,12 +61,12 @@ class Past:
             self._rescale()
         self._clustered = False
 
-    def finish(self) -> Audio:
-        """After the recipe has run: the images (columns, M, hop) that are now final."""
+    def finish(self, unfinished: int) -> Audio:
+        """After the recipe has run: the images (columns, M, hop) that are now final, or `unfinished` samples newer."""
         if not self._clustered:  # the frame will be wanted once there is a room to learn
             owner = self.talkers[0] if len(self.talkers) == 1 else NOBODY
             self._replay.remember(self.frame[0], 0, owner, self._now)
-        return self.output.advance(self.hop, self.hop)
+        return self.output.advance(self.hop, self.hop + unfinished)[..., unfinished:]
 
     def frames(self, step: Step) -> "_NewestFrame":
         return self._steps[step].renewed()

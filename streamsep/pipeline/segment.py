@@ -133,11 +133,12 @@ class _SegmentFrames:
         pause = speaking_level(power, self.stft.hop_seconds) * ratio(tuning.PAUSE_DB)
         speech = power > np.maximum(pause, self.noise().power.sum(axis=1) * ratio(tuning.OVER_NOISE_DB))
         heard, masks = self.mixture[speech], np.ones((len(power), steering.talkers, self.stft.bins), np.float32)
-        own = masks[speech]
+        own, present = masks[speech], steering.present(np.flatnonzero(speech) * self.stft.hop_seconds)
         for sweep in range(tuning.CLUSTER_SWEEPS):
             if sweep in tuning.ALIGNED_SWEEPS:
                 model.correlate(heard, own)
                 model.align_permutations(own)
+            own *= present
             model.expect(heard, own)
             model.maximise()
         quiet = masks[~speech]

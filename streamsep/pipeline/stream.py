@@ -1,7 +1,6 @@
 """Separation of an endless stream, in blocks of any size."""
 
 from collections.abc import Iterator
-from functools import partial
 from typing import Protocol, get_args
 
 import numpy as np
@@ -9,17 +8,12 @@ from numpy.typing import ArrayLike
 
 from streamsep.dsp.arrays import as_audio
 from streamsep.dsp.blocks import Reblocker
-from streamsep.localise.coupling import Coupling
-from streamsep.localise.locator import Locator
-from streamsep.models.runtime import Network
 from streamsep.options import DEFAULT_LATENCY_MS, MICROPHONES, Method, Options, check_rate
+from streamsep.pipeline.engine import RecipeEngine, causal_prior
 from streamsep.pipeline.geometric import GeometricEngine
 from streamsep.pipeline.online import OnlineSchedule
 from streamsep.progress import Progress, reported
 from streamsep.results import Audio, Images, Layout, Mixing, Piece, Recording, Source, Summary
-from streamsep.separation.prior import reconsidered
-from streamsep.spatial.choice import confirmed
-from streamsep.talkers.microphones import held
 from streamsep.talkers.tracks import Tracks, joined
 
 
@@ -36,32 +30,11 @@ class Engine(Protocol):
         """Of `mixture`, the sound that is due `offset` samples into the hop that has not yet been learnt."""
 
 
-class _RecipeEngine:
-    def __init__(self, rate: int, options: Options) -> None:
-        prior = None if options.fast else partial(reconsidered, judge=Network("causal").process)
-        self.schedule = OnlineSchedule(rate, MICROPHONES, options.latency_ms, prior)
-        self.hop, self.latency = self.schedule.hop, self.schedule.latency
-        self._locator, self._coupling = Locator(rate, sources=options.sources), Coupling(rate, MICROPHONES)
-        self.layout = self._found = self._locator.layout
-        self._ready = np.zeros((self.hop, 0, MICROPHONES), np.float32)
-
-    def learn(self, hop: Audio) -> None:
-        if self._coupling.by_gains:  # once a path through the air has shown, there is no more to learn
-            self._coupling.process(hop)
-        if (layout := confirmed(self._locator.process(hop), self._coupling)) != self._found:
-            self._found, self.layout = layout, held(layout, self.layout)
-            self.schedule.arrange(layout)
-        self._ready = self.schedule.process(hop).transpose(2, 0, 1)
-
-    def images(self, mixture: Audio, offset: int) -> Images:
-        return Images(self.layout, mixture, self._ready[offset : offset + len(mixture)])
-
-
 class CausalImages:
     """A stage from blocks of any size to images. Joined, they line up with the input, but come out `latency` late."""
 
     def __init__(self, rate: int, options: Options) -> None:
-        self.engine: Engine = (GeometricEngine if options.method == "geometric" else _RecipeEngine)(rate, options)
+        self.engine: Engine = (GeometricEngine if options.method == "geometric" else RecipeEngine)(rate, options)
         self._unlearnt, self._delayed = Reblocker(MICROPHONES), Reblocker(MICROPHONES)
 
     def process(self, block: Audio) -> Iterator[Images]:
@@ -183,7 +156,7 @@ def warm_up(rate: int, options: Options) -> None:
     for sound in (np.outer(voice, [1, 0.5]), np.concatenate([delayed, delayed[:, ::-1]])):
         AlignedStream(rate, options).process((sound + 1e-4 * rng.standard_normal(sound.shape)).astype(np.float32))
     if options.method == "auto":
-        schedule = _RecipeEngine(rate, options).schedule
+        schedule = OnlineSchedule(rate, MICROPHONES, options.latency_ms, causal_prior(options))
         for mixing in get_args(Mixing):
             schedule.arrange(Layout(mixing, (Source(20, 0.2, 1), Source(45, 0, 1), Source(70, -0.2, 1))))
             for _ in range(8):

@@ -1,18 +1,10 @@
 """The one place where a spatial model is chosen."""
 
-from dataclasses import replace
-
-from streamsep.localise.coupling import Coupling
 from streamsep.localise.steering import Steering
-from streamsep.results import Layout, Mixing
+from streamsep.results import Mixing
 from streamsep.spatial.model import SpatialModel
 from streamsep.spatial.panned import PannedModel
 from streamsep.spatial.room import RoomModel
-
-
-def confirmed(layout: Layout, coupling: Coupling) -> Layout:
-    """Talkers may differ in level alone and still be in a room, as at close microphones. Their bleed then shows it."""
-    return replace(layout, mixing="room") if layout.mixing == "panned" and not coupling.by_gains else layout
 
 
 def spatial_model(mixing: Mixing, steering: Steering) -> SpatialModel:

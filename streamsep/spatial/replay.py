@@ -25,7 +25,7 @@ class ReplayBuffer:
         self._owners = np.full(tuning.REPLAY_FRAMES, NOBODY)
         self._heard_at, self._levels = np.zeros((2, tuning.REPLAY_FRAMES))
         self._talkers: list[int] = []
-        self._steering: Steering | None = None
+        self._steering = Steering.of([], channels)
         self._delays, self._left_at = np.zeros((0, channels)), np.zeros(0)
         self._filled = self._position = self._sweeps = 0
         self._due = 0.0
@@ -81,6 +81,7 @@ class ReplayBuffer:
         pace = tuning.REPLAYED_FRAMES_PER_SECOND * (tuning.HURRY if self._sweeps < tuning.HURRIED_SWEEPS else 1)
         part = slice(self._position, min(self._position + round(pace * self._stft.hop_seconds), self._filled))
         aligning = (self._sweeps + 1) % tuning.ALIGN_EVERY == 0
+        self._masks[part] *= self._steering.present(self._heard_at[part] - self._stft.size / self._stft.rate / 2)
         (model.correlate if aligning else model.expect)(self._frames[part], self._masks[part])
         self._position = part.stop
         if self._position == self._filled:

@@ -7,7 +7,27 @@ import numpy as np
 from streamsep.dsp.levels import ratio
 from streamsep.localise.steering import Steering
 from streamsep.results import Layout
-from streamsep.tuning.talkers import OWN_MICROPHONE_DB
+from streamsep.tuning.talkers import NEARER_MS, OWN_MICROPHONE_DB
+
+
+def nearest(layout: Layout) -> Layout:
+    """`layout` with each talker at the microphone that they sit at, even if a low gain makes another louder.
+
+    Gains shift every talker's levels alike, so the talkers are compared with each other. A microphone that hears
+    someone at the same time as the louder one is no nearer.
+    """
+    if layout.mixing == "panned" or not layout.sources:
+        return layout
+    levels_db = 10 * np.log10(np.square([source.gains for source in layout.sources]) + 1e-12)
+    levels_db -= levels_db.mean(axis=1, keepdims=True)
+    levels_db -= (levels_db.max(axis=0) + levels_db.min(axis=0)) / 2
+    sources = []
+    for source, favour_db in zip(layout.sources, levels_db, strict=True):
+        own, delays = int(favour_db.argmax()), source.delays_ms
+        nearer = not any(delays) or delays[own] < delays[source.channel] - NEARER_MS
+        clear = favour_db[own] > favour_db[source.channel] + OWN_MICROPHONE_DB / 2
+        sources.append(replace(source, channel=own) if nearer and clear else source)
+    return replace(layout, sources=tuple(sources))
 
 
 def held(layout: Layout, earlier: Layout) -> Layout:

@@ -9,7 +9,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from streamsep.dsp.levels import loudest_channel, without_knocks
+from streamsep.options import MAX_TALKERS
 from streamsep.results import Audio, Layout
+from streamsep.talkers.microphones import nearest
 from streamsep.talkers.speech import person_probability
 from streamsep.tuning import talkers as tuning
 
@@ -50,8 +52,8 @@ def find_people(layout: Layout, clips: Audio, rate: int, speaking: np.ndarray, w
     tracks = _without_knocks(clips[range(len(clips)), loudest_channel(clips.transpose(2, 0, 1))], rate).T
     human, totals = person_probability(tracks, rate), speaking.sum(axis=0)
     least = wanted or 0
-    by_doubt = np.argsort(-human, kind="stable").tolist()
-    people = [[place] for rank, place in enumerate(by_doubt) if human[place] >= 0.5 or rank < least]
+    by_doubt = enumerate(np.argsort(-human, kind="stable").tolist())
+    people = [[place] for rank, place in by_doubt if human[place] >= (tuning.WANTED_PERSON if rank < least else 0.5)]
 
     odds = None
     while len(people) > max(least, 1):
@@ -69,11 +71,11 @@ def find_people(layout: Layout, clips: Audio, rate: int, speaking: np.ndarray, w
         one += other
 
     confidence = np.array([source.confidence for source in layout.sources])
-    people = sorted(people, key=lambda places: -confidence[places].max())[:wanted]
+    people = sorted(people, key=lambda places: -confidence[places].max())[: wanted or MAX_TALKERS]
     people = sorted(sorted(places, key=lambda place: -totals[place]) for places in people)
     channels = (int(loudest_channel(np.concatenate(clips[places], axis=1).T)) for places in people)
     sources = (replace(layout.sources[places[0]], channel=each) for places, each in zip(people, channels, strict=True))
-    return People(replace(layout, sources=tuple(sources)), people)
+    return People(nearest(replace(layout, sources=tuple(sources))), people)
 
 
 def _without_knocks(tracks: Audio, rate: int) -> Audio:

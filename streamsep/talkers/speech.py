@@ -6,6 +6,7 @@ sentence outweighs a minute of hiss, and a dog outweighs the talkers who leak in
 `python -m training.speech_detector` makes the weights.
 """
 
+from collections.abc import Callable
 from functools import cache
 
 import numpy as np
@@ -25,6 +26,17 @@ def person_probability(tracks: Audio, rate: int) -> np.ndarray:
     """
     model = load("person")
     return np.array([judge(model, band_powers(model, track, rate)) for track in tracks.T])
+
+
+def person_log_odds(track: Audio, rate: int, mask: Callable[[np.ndarray], np.ndarray]) -> float:
+    """The network's own verdict on a part of a track (samples,), however short.
+
+    `mask` gives that part's share (steps, hertz) at some frequencies, in even steps over the track.
+    """
+    model = load("person")
+    powers, shares = band_powers(model, track, rate), mask(model["band_hertz"])
+    shares = shares[np.arange(len(powers)) * len(shares) // len(powers)]
+    return _log_odds(model, powers * (shares * shares + ratio(tuning.MASKED_DB)))
 
 
 def band_powers(model: Model, track: Audio, rate: int) -> np.ndarray:
@@ -50,9 +62,12 @@ def judge(model: Model, powers: np.ndarray) -> float:
     heard = np.sum(stretches > stretches.max() * ratio(tuning.AUDIBLE_DB)) * tuning.STRETCH_SECONDS
     if heard < tuning.LEAST_SECONDS:
         return 0.5
+    return float(1 + np.tanh(_log_odds(model, powers) / 2)) / 2
+
+
+def _log_odds(model: Model, powers: np.ndarray) -> float:
     verdicts, attention = network(model, patches(model, powers)).T[:2]
-    log_odds = np.average(verdicts, weights=np.exp(attention - attention.max()))
-    return float(1 + np.tanh(log_odds / 2)) / 2
+    return float(np.average(verdicts, weights=np.exp(attention - attention.max())))
 
 
 def patches(model: Model, powers: np.ndarray) -> np.ndarray:

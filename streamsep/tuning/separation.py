@@ -116,6 +116,8 @@ BACKGROUND_SPACING_SECONDS = 0.128  # frames this far apart do not overlap
 NOISE_BATCH_FRAMES = 6  # the noise is measured anew after this many, since each time has a fixed cost
 NOISE_MEMORY_SECONDS = 6.0  # even a lively talk has a pause in this time
 RESCALING_DB = 30.0  # a stream whose level has changed this much is scaled anew, to stay within single precision
+SETTLING_SECONDS = 0.5  # the schedules for a late channel learn for this long before they are heard
+EARLIEST_SHARE = 0.75  # of a hop, that sound may be read before it is final; the rest is at the edge of a window
 
 # --- The replay buffer
 

@@ -20,3 +20,10 @@ OWN_MICROPHONE_DB = 6.0  # a talker sits at a microphone if they favour it this 
 
 MISPLACED_SHARE = 0.15  # of a place's sound may be another's, credited to it by mistake
 SAME_VOICE_LOG_ODDS = 3.5  # about 2% of strangers pass it; two people in one track are worse than one in two
+
+FIRST_CLIP_CUES, CLIP_CUES, CLIP_GROWTH = 4, 128, 1.2
+SURE_PERSON = 2.0
+VOICE_CUES, HANDOVER_CUES = 32, 16
+LEAD_CUES = 3
+NEARER_MS = 0.5
+WANTED_PERSON = 0.05

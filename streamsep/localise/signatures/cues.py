@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from streamsep.dsp.blocks import Reblocker
 from streamsep.dsp.compiled import kernel
 from streamsep.dsp.hermitian import add_weighted, outer
 from streamsep.dsp.levels import ratio
@@ -31,12 +30,15 @@ class Cues:
     numbers: np.ndarray  # each one's place in time, counted in hops
     powers: np.ndarray  # of the trusted sound
 
+    def __len__(self) -> int:
+        return len(self.numbers)
+
     def __getitem__(self, rows: slice | np.ndarray) -> "Cues":
         return Cues(self.points[rows], self.numbers[rows], self.powers[rows])
 
 
 class CueMaker:
-    """A stage from sound (samples, M) to cues. Pauses give none. `hertz` (BINS,) has the bins' frequencies."""
+    """A stage from whole hops of sound (samples, M) to cues. Pauses give none. `hertz` (BINS,) has the bins' frequencies."""
 
     def __init__(self, rate: int, channels: int) -> None:
         shortest = STFT.symmetric(rate, VIEWS[0].seconds, 2)
@@ -44,18 +46,16 @@ class CueMaker:
         sizes = [shortest.size * round(view.seconds / VIEWS[0].seconds) for view in VIEWS]
         self._views = [_View(view, STFT(rate, size, size // 2, size)) for view, size in zip(VIEWS, sizes, strict=True)]
         self.hertz = np.concatenate([view.hertz for view in self._views])[IN_ORDER.argsort()]
-        self._queue, self._overlap, self.made = Reblocker(channels), max(sizes) // 2, 0
-        self._queue.push(np.zeros((self._overlap, channels), np.float32))
+        self._before, self.made = np.zeros((channels, max(sizes) // 2), np.float32), 0
 
     def process(self, block: Audio) -> Cues:
-        self._queue.push(block.copy())
-        count = (len(self._queue) - self._overlap) // self.hop
-        sound = self._queue.peek(self._overlap + count * self.hop).T
-        self._queue.skip_to(self._queue.position + count * self.hop)
+        count, overlap = len(block) // self.hop, self._before.shape[1]
+        sound = np.concatenate([self._before, block[: count * self.hop].T], axis=1, dtype=np.float32)
+        self._before = sound[:, -overlap:]
         points, powers = np.zeros((count, len(sound) ** 2 + 1, BINS), np.float32), np.zeros(count)
         first = 0
         for view in self._views if count else ():
-            view.add(sound, self._overlap, self.made, points, first, powers)
+            view.add(sound, overlap, self.made, points, first, powers)
             first += len(view.hertz) // TILE_BINS
         self.made += count
         return Cues(points, np.arange(self.made - count, self.made), powers)[

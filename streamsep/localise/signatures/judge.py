@@ -11,7 +11,7 @@ from streamsep.models.arrays import Model, load
 Judge = Callable[[Contest, Memory, int, int], tuple[float, float]]
 
 
-def verdict(contest: Contest, memory: Memory, place: int, rival: int) -> tuple[float, float]:
+def trained_judge(contest: Contest, memory: Memory, place: int, rival: int) -> tuple[float, float]:
     """The probabilities that `place` is a source of sound, and that no other place is the same source."""
     return probabilities(load("judge"), describe(contest, memory, place, rival))
 

@@ -7,13 +7,13 @@ from streamsep.tuning.learner import REMEMBERED_CUES, TILE_BINS
 
 
 class Memory:
-    """Has the fields of `Cues`, in no order, with `weights` (cues, TILES) and the place that `owners` say won each."""
+    """Has the fields of `Cues`, in no order, with `weights` (cues, TILES) and what each place won of each, `labels`."""
 
     def __init__(self, channels: int) -> None:
         self._points = np.zeros((REMEMBERED_CUES, channels**2 + 1, BINS), np.float32)
         self._weights = np.zeros((REMEMBERED_CUES, TILES), np.float32)
-        self._numbers, self._owners = np.zeros((2, REMEMBERED_CUES), np.intp)
-        self._powers = np.zeros(REMEMBERED_CUES)
+        self._numbers, self._powers = np.zeros(REMEMBERED_CUES, np.intp), np.zeros(REMEMBERED_CUES)
+        self.labels = np.zeros((0, 1), np.float32)
         self._resize(0)
 
     def __len__(self) -> int:
@@ -23,19 +23,21 @@ class Memory:
         """The rows to give up so that `count` more cues fit: the oldest of whoever has most."""
         if (needed := len(self) + count - REMEMBERED_CUES) <= 0:
             return self.numbers[:0]
-        order = np.lexsort((-self.numbers, self.owners))
-        newer = np.arange(len(order)) - np.searchsorted(self.owners[order], self.owners[order])
+        owners = self.labels.argmax(axis=1)
+        order = np.lexsort((-self.numbers, owners))
+        newer = np.arange(len(order)) - np.searchsorted(owners[order], owners[order])
         return order[np.argsort(newer, kind="stable")[-needed:]]
 
-    def add(self, cues: Cues, owners: np.ndarray, spare: np.ndarray) -> None:
-        rows = np.concatenate([spare, np.arange(len(self), len(self) + len(owners) - len(spare))])
-        self._resize(len(self) + len(owners) - len(spare))
+    def add(self, cues: Cues, labels: np.ndarray, spare: np.ndarray) -> None:
+        rows = np.concatenate([spare, np.arange(len(self), len(self) + len(cues) - len(spare))])
+        self._resize(len(self) + len(cues) - len(spare))
+        self.labels = np.concatenate([self.labels, labels[len(spare) :]])
         self.points[rows], self.numbers[rows], self.powers[rows] = cues.points, cues.numbers, cues.powers
-        self.weights[rows], self.owners[rows] = tile_weights(cues.points), owners
+        self.weights[rows], self.labels[rows] = tile_weights(cues.points), labels
 
     def _resize(self, count: int) -> None:
         self.points, self.weights, self.powers = self._points[:count], self._weights[:count], self._powers[:count]
-        self.numbers, self.owners = self._numbers[:count], self._owners[:count]
+        self.numbers = self._numbers[:count]
 
 
 def tile_weights(points: np.ndarray) -> np.ndarray:

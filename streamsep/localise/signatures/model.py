@@ -19,7 +19,7 @@ from streamsep.tuning.learner import TILE_BINS, VIEWS
 
 _LAGS = 2048  # of the short view's GCC-PHAT: 16 microseconds apart
 _ONSET_BINS = IN_ORDER[: VIEWS[0].tiles * TILE_BINS]
-# A float's bits, read as an integer, are its logarithm to within 0.06, and far quicker. These stand for 1, and for e times.
+# A float's bits, read as an integer, are its logarithm to within 0.06, and far quicker. These are 1, and a factor of e.
 _ONE, _E = np.int32(127 << 23), 2**23 / math.log(2)
 
 
@@ -30,6 +30,7 @@ class Signatures:
     covariances: np.ndarray  # (M * M, BINS), of about unit trace
     inverses: np.ndarray  # of unit determinant
     counts: np.ndarray  # (BINS,), the weight of the points behind them
+    gains: np.ndarray  # (M,), of unit length
     delays_ms: np.ndarray  # (M,), from the first channel
     peaks: np.ndarray  # (M - 1,), the GCC-PHAT at those delays, from -1 to 1
 
@@ -49,7 +50,7 @@ class Fitter:
     def __init__(self, hertz: np.ndarray, channels: int) -> None:
         self._radians_per_ms, self._channels = (2e-3 * np.pi * hertz).astype(np.float32), channels
         bin_hz = float(hertz[TILES] - hertz[0])
-        self._lowest, self._lag_ms = round(hertz[0] / bin_hz), 1000 / bin_hz / _LAGS
+        self._lowest, self.lags_ms = round(hertz[0] / bin_hz), np.fft.fftfreq(_LAGS, bin_hz / 1000)
         centres = hertz.reshape(-1, TILES).mean(axis=0)
         near = np.exp(-abs(centres - centres[:, None]) / tuning.NEIGHBOUR_HZ) + tuning.FAR_SHARE
         self._near = (near * np.where(VIEW_OF_TILE[:, None] == VIEW_OF_TILE, 1, 0.2)).astype(np.float32)
@@ -66,7 +67,7 @@ class Fitter:
         mean = hermitian.normalised(self._borrowed(self._heard), 0)
         mean[:channels] = mean[:channels] * (1 + tuning.BACKGROUND_INCOHERENCE) + tuning.BACKGROUND_LOADING
         nowhere = np.zeros((1, channels), np.float32)
-        self.background = _signatures(mean[None], np.zeros((1, BINS), np.float32), nowhere, nowhere[:, 1:])
+        self.background = _signatures(mean[None], np.zeros((1, BINS), np.float32), nowhere, nowhere, nowhere[:, 1:])
 
     def fit(self, points: np.ndarray, before: Signatures, shares: np.ndarray) -> Signatures:
         """One step of Tyler's estimator, from each place's `shares` (cues, places, TILES) of the points.
@@ -77,42 +78,44 @@ class Fitter:
         sums = _gather((0,) * channels, points, before.inverses, np.ascontiguousarray(shares))
         counts = sums[:, -1:]
         sums = hermitian.normalised(sums[:, :-1], 0) * counts
-        delays_ms, peaks = self._delays(sums.take(_ONSET_BINS, -1), counts.take(_ONSET_BINS, -1))
+        delays_ms, peaks = self._delays(sums, counts)
         radians = (delays_ms[:, self._pairs[1]] - delays_ms[:, self._pairs[0]])[..., None] * self._radians_per_ms
         cosine, sine = np.cos(radians), np.sin(radians)
         around = _turned(self._borrowed(_turned(sums, cosine, -sine)), cosine, sine)
         around = hermitian.normalised(around + tuning.BACKGROUND_POINTS * background, 0)
         covariances = (sums + tuning.BORROWED_POINTS * around) / (counts + tuning.BORROWED_POINTS)
-        return _signatures(covariances + tuning.BLUR * background, counts[:, 0], delays_ms, peaks)
+        logs = np.einsum("kmf,kpf->km", np.log(sums[:, :channels] + 1e-9), counts) / (counts.sum(axis=-1) + 1e-9)
+        gains = np.exp(logs / 2) / np.sqrt(np.exp(logs).sum(axis=1, keepdims=True))
+        return _signatures(covariances + tuning.BLUR * background, counts[:, 0], gains, delays_ms, peaks)
 
     def _borrowed(self, sums: np.ndarray) -> np.ndarray:
         tiles = np.ones(TILE_BINS, np.float32) @ sums.reshape(-1, TILE_BINS, TILES)
         return (tiles @ self._near).repeat(TILE_BINS, axis=0).reshape(sums.shape)
 
+    def correlations(self, sums: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        """The GCC-PHAT (rows, M - 1, lags) of the onsets in each later channel with the first, up to 1."""
+        channels, sums, counts = self._channels, sums.take(_ONSET_BINS, -1), counts.take(_ONSET_BINS, -1)
+        trust, cross = counts / (counts + 1), sums[:, channels : 3 * channels - 2]
+        trust /= 2 * trust.sum(axis=-1, keepdims=True) + 1e-9
+        phases = np.zeros((len(sums), channels - 1, self._lowest + len(_ONSET_BINS)), np.complex64)
+        phases[..., self._lowest :] = cross[:, ::2] - 1j * cross[:, 1::2]
+        phases[..., self._lowest :] *= trust / (np.sqrt(sums[:, :1] * sums[:, 1:channels]) + 1e-12)
+        return correlate(phases, _LAGS)
+
     def _delays(self, sums: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        channels, trust = self._channels, counts / (counts + 1)
-        real, imaginary = sums[:, channels::2][:, : channels - 1], sums[:, channels + 1 :: 2][:, : channels - 1]
-        phases = np.zeros((*real.shape[:2], self._lowest + len(_ONSET_BINS)), np.complex64)
-        phases[..., self._lowest :] = (real - 1j * imaginary) * (
-            trust / (np.sqrt(sums[:, :1] * sums[:, 1:channels]) + 1e-12)
-        )
-        correlation = correlate(phases, _LAGS)
-        lags = abs(correlation).argmax(axis=-1)[..., None]
-        before, peaks, after = np.take_along_axis(correlation, (lags + [-1, 0, 1]) % _LAGS, -1).transpose(2, 0, 1)
-        lags = (
-            (lags[..., 0] + _LAGS // 2) % _LAGS
-            - _LAGS // 2
-            + (after - before) / (4 * peaks - 2 * (before + after) + 1e-20)
-        )
-        delays_ms = np.zeros((len(sums), channels), np.float32)
-        delays_ms[:, 1:] = lags * self._lag_ms
-        return delays_ms, peaks / (2 * trust.sum(axis=-1) + 1e-9)
+        correlations, delays_ms = self.correlations(sums, counts), np.zeros((len(sums), self._channels), np.float32)
+        lags = abs(correlations).argmax(axis=-1)
+        around = np.take_along_axis(correlations, (lags[..., None] + np.arange(-1, 2)) % _LAGS, -1)
+        before, peaks, after = around.transpose(2, 0, 1)
+        between = (after - before) / (4 * peaks - 2 * (before + after) + 1e-20)  # the top of a parabola
+        delays_ms[:, 1:] = self.lags_ms[lags] + between * self.lags_ms[1]
+        return delays_ms, peaks
 
 
-def _signatures(covariances: np.ndarray, counts: np.ndarray, delays_ms: np.ndarray, peaks: np.ndarray) -> Signatures:
+def _signatures(covariances: np.ndarray, *others: np.ndarray) -> Signatures:
     inverses = hermitian.inverse(covariances)
     inverses *= hermitian.determinant(covariances) ** (1 / hermitian.size(covariances))
-    return Signatures(covariances, inverses, counts, delays_ms, peaks)
+    return Signatures(covariances, inverses, *others)
 
 
 def _turned(matrices: np.ndarray, cosine: np.ndarray, sine: np.ndarray) -> np.ndarray:

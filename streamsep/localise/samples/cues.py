@@ -12,8 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamsep.dsp.compiled import kernel
-from streamsep.localise.cues.cue import CUE, PAN_VARIANCE, Cues
 from streamsep.results import Audio
+from streamsep.tuning.learner import PAN_VARIANCE
+
+# The time is in seconds, the pan in degrees on the half circle, and the weight is how sure it is that one made it.
+CUE = np.dtype(
+    [("time", np.float64), ("pan", np.float32), ("weight", np.float32), ("variance", np.float32)], align=True
+)
+Cues = NDArray[np.void]
 
 # Spaced as in the ear: evenly below the knee, which resolves harmonics, and by ratio above. Neighbours just touch.
 BANDS = 24
@@ -80,12 +86,12 @@ def _scan(
         peak = max(peak, power)
         if seen + n >= lone_after and power > max(LONE_RATIO * (last + earlier), QUIET_RATIO * peak):
             cue, pan = cues[count], math.degrees(math.atan2(right, left))
-            cue["time"], cue["pan"], cue["delay"] = (seen + n) / rate, pan + 180 * (pan < 0), 0
-            cue["weight"], cue["pan_variance"], cue["delay_variance"] = LONE_WEIGHT, 1, 1
+            cue["time"], cue["pan"] = (seen + n) / rate, pan + 180 * (pan < 0)
+            cue["weight"], cue["variance"] = LONE_WEIGHT, 1
             # Only a sample of one source alone repeats an earlier direction exactly.
             for i in range(len(recent) - 1, 4, -1):
                 if abs(recent[i] - cue["pan"]) < 0.01:
-                    cue["pan_variance"] = 1e-4
+                    cue["variance"] = 1e-4
                 recent[i] = recent[i - 1] if i > 5 else cue["pan"]
             count, lone_after = count + 1, seen + n + LONE_SECONDS * rate
         # Differences keep out DC, and the tiny constant keeps out slow subnormal numbers in digital silence.
@@ -116,9 +122,9 @@ def _scan(
             impurity = max(on_left * on_right - cross * cross, 0.0) / (total * total + 1e-200)
             if impurity < MOST_IMPURITY and total * gains[band] > QUIET_RATIO * peak + 1e-36:
                 cue, pan = cues[count], math.degrees(math.atan2(2 * cross, on_left - on_right)) / 2
-                cue["time"], cue["pan"], cue["delay"] = (seen + n) / rate, pan + 180 * (pan < 0), 0
+                cue["time"], cue["pan"] = (seen + n) / rate, pan + 180 * (pan < 0)
                 cue["weight"] = 1 / (1 + impurity / HALF_IMPURITY)
-                cue["pan_variance"], cue["delay_variance"] = PAN_VARIANCE * (impurity + 1e-6), 1
+                cue["variance"] = PAN_VARIANCE * (impurity + 1e-6)
                 count += 1
     for i in range(8 * BANDS):
         resonators[i] = state[i]

@@ -1,1 +1,0 @@
-"""Points of the sound where one talker dominates, as directions with a confidence."""
