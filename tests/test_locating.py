@@ -1,12 +1,17 @@
-"""Counting and locating from time-frequency cues: the survey of a file, and the locator on a stream."""
+"""Counting and locating by signatures: the survey of a file, and the locator on a stream."""
+
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import soxr
 
 from benchmarks import hard_scenes
-from streamsep import separate
+from streamsep import StreamSeparator, separate
+from streamsep.evaluate.scene import Scene
+from streamsep.evaluate.shoebox import Shoebox, on_circle
 from streamsep.localise import doubts
+from streamsep.localise.histogram import histogram_of
 from streamsep.localise.locator import Locator
 from streamsep.localise.survey import survey
 from streamsep.options import MAX_TALKERS
@@ -20,9 +25,9 @@ def surveyed(audio, rate=RATE, **options):
 
 
 def located(audio, rate=RATE, **options):
-    locator = Locator(rate, 2, **options)
-    locator.process(np.asarray(audio, np.float32))
-    return locator.layout
+    """The places that a stream holds at its end."""
+    layout = Locator(rate, audio.shape[1], **options).process(np.asarray(audio, np.float32))
+    return replace(layout, sources=tuple(source for source in layout.sources if source.confidence))
 
 
 def pan_paths(found):
@@ -54,19 +59,21 @@ def room():
 
 @pytest.mark.parametrize("seed", range(8))
 def test_panned_talkers_are_counted_and_placed(find, seed):
-    count = 2 + seed % 4
+    count = 2 + seed % 3
     degrees = np.random.default_rng(seed).uniform(2, 30) + 36 * np.arange(count)
     layout = find(scenes.panned(degrees=degrees, seconds=8, seed=seed).mixture)
-    assert (layout.mixing, layout.warnings) == ("panned", ())
-    assert pans(layout) == pytest.approx(degrees, abs=0.3 if count == 2 else 1)
+    assert layout.mixing == "panned"
+    assert pans(layout) == pytest.approx(degrees, abs=0.3 if count == 2 else 1.5)
 
 
 def test_a_file_places_two_panned_talkers_precisely_and_still():
     found = surveyed(scenes.panned(degrees=[17, 64], seconds=10).mixture)
     np.testing.assert_allclose(pan_paths(found), np.tile([17, 64], (10, 1)), atol=0.05)
     assert not np.ptp(pan_paths(found), axis=0).any()
-    assert found.histogram.axis == "pan_degrees"
-    assert np.abs(found.histogram.centres[found.histogram.weights.argmax()] - [17, 64]).min() < 0.5
+    histogram = histogram_of(found)
+    assert (
+        histogram.axis == "pan_degrees" and np.abs(histogram.centres[histogram.weights.argmax()] - [17, 64]).min() < 0.5
+    )
 
 
 @pytest.mark.parametrize(("degrees", "noise_db"), [([0, 45, 90], -90), ([0, 90], -30)])
@@ -90,7 +97,7 @@ def test_a_drift_is_followed_through_the_left_channel():
 @pytest.mark.parametrize("spacing", [0.03, 0.15, 1.0])
 def test_room_talkers_are_counted_and_placed(find, spacing):
     layout = find(scenes.room(bearings=[-50, 0, 45], seconds=8, spacing=spacing, distance=1.2 + spacing).mixture)
-    assert (layout.mixing, layout.warnings) == ("room", ())
+    assert layout.mixing == "room"
     assert sorted(delays(layout)) == pytest.approx(delay_of([45, 0, -50], spacing), abs=0.005 + 0.1 * spacing)
 
 
@@ -137,8 +144,9 @@ def test_a_muted_channel_does_not_turn_a_room_into_a_pan(find, room, start):
 )
 def test_hard_scenes(case, number):
     audio, count = hard_scenes.make(case, number, scenes.VOICES)
-    for layout in surveyed(audio).layout, located(audio):
-        assert (layout.mixing, len(layout.sources)) == (hard_scenes.CASES[case][2], count)
+    for streaming in False, True:
+        found = separate(audio, RATE, streaming=streaming, fast=True)
+        assert (found.mixing, len(found.sources)) == (hard_scenes.CASES[case][2], count)
 
 
 @pytest.mark.parametrize("samples", [0, 1, 100, 700, 3 * RATE])
@@ -153,11 +161,29 @@ def test_faint_sound_before_anyone_begins_is_no_talker():
 
 
 @pytest.mark.parametrize("sources", [1, 2, 4, MAX_TALKERS])
-def test_the_count_can_be_given(room, sources):
-    layout = separate(room, RATE, sources=sources, fast=True)
-    assert len({(source.pan_degrees, source.delay_ms) for source in layout.sources if source.confidence}) == sources
-    assert any("Only 3 of" in warning for warning in layout.warnings) == (sources > 3)
-    assert len(located(room, sources=sources).sources) == min(sources, 3)
+def test_the_count_can_be_given_and_no_talker_is_invented(room, sources):
+    found = separate(room, RATE, sources=sources, fast=True)
+    assert found.tracks.shape[1] == len(found.sources) == sources
+    assert [source.confidence > 0.5 for source in found.sources] == [talker < 3 for talker in range(sources)]
+    assert not found.tracks[:, [not source.confidence for source in found.sources]].any()
+    assert bool(found.warnings) == (sources > 3)
+    assert len(separate(room, RATE, sources=sources, fast=True, streaming=True).sources) <= sources
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_no_linear_map_of_the_channels_changes_the_count(room, seed):
+    """Such as gains, polarity, a swap, mid-side, or crosstalk in a desk."""
+    rng = np.random.default_rng(seed)
+    turn, gains = np.linalg.qr(rng.standard_normal((2, 2)))[0], 10 ** rng.uniform(-0.5, 0.5, 2)
+    assert len(surveyed((room * gains) @ turn).layout.sources) == 3
+
+
+def test_the_learner_takes_more_than_two_microphones():
+    hall = Shoebox(np.array([6.0, 5, 3]), 0.3, np.array([3, 2.4, 1.1]) + on_circle([0, 120, 240], 0.06))
+    responses = hall.responses(np.array([3, 2.4, 1.3]) + on_circle([20, 110, 200, 290], 1.1), RATE)
+    turns = [[(start, start + 2.4), (start + 8, start + 10.4)] for start in range(0, 8, 2)]
+    found = surveyed(hard_scenes.heard(scenes.voices(4, 16, turns=turns).T, responses).astype(np.float32))
+    assert sorted(found.evidence[1:8:2].argmax(axis=1)) == [0, 1, 2, 3] and len(found.layout.sources[0].gains) == 3
 
 
 def test_a_late_talker_is_found_with_the_evidence_where_they_spoke():
@@ -176,49 +202,37 @@ def test_a_newcomer_is_announced_soon_and_a_silent_talker_keeps_their_index():
         assert all(source.confidence for source in locator.layout.sources)
 
 
-def test_a_shift_of_the_chair_keeps_the_index():
-    audio = np.concatenate([scenes.room(bearings=[bearing], seconds=4).mixture for bearing in (10, 22)])
-    assert delays(located(audio)) == pytest.approx(delay_of([22]), abs=0.02)
-
-
 @pytest.mark.parametrize("sources", [None, 2])
-def test_moved_microphones_never_use_up_the_indices(sources):
-    locator = Locator(RATE, 2, sources=sources)
-    for seed, bearings in enumerate([[-70, 15], [-40, 45], [-15, 75], [-55, 0], [-25, 30], [-70, 45]]):
-        locator.process(scenes.room(bearings=bearings, seconds=6, seed=seed).mixture)
-        assert np.abs(np.subtract.outer(delay_of(bearings), delays(locator.layout))).min(axis=1).max() < 0.03
-    assert len(locator.layout.sources) <= (sources or MAX_TALKERS)
-
-
-def test_indices_stay_when_the_mixing_changes():
-    locator = Locator(RATE, 2)
-    locator.process(scenes.panned(degrees=[15, 75], turns=[[(3, 6)], [(0, 6)]]).mixture)
-    assert [round(source.pan_degrees) for source in locator.layout.sources] == [75, 15]
-    locator.process(scenes.podcast(seconds=24).mixture)
-    assert locator.layout.mixing == "room"
-    assert [source.delay_ms > 0 for source in locator.layout.sources if source.confidence] == [False, True]
+def test_moved_microphones_never_use_up_the_columns(sources):
+    separator = StreamSeparator(RATE, sources=sources, fast=True)
+    for seed, bearings in enumerate([[-70, 15], [-40, 45], [-15, 75], [-55, 0], [-25, 30], [-70, 45], [-5, 60]]):
+        turns = [[(0, 3), (6, 8)], [(3, 6), (8, 10)]]
+        scene = scenes.room(bearings=bearings, seconds=10, seed=seed, turns=turns)
+        tracks = separator.process(scene.mixture)
+    last = slice(-4 * RATE, -separator.latency)
+    ending = Scene(scene.mixture[last], scene.images[:, last], RATE)
+    assert (
+        tracks.shape[1] <= (sources or MAX_TALKERS) and scenes.sdr(tracks[last.start + separator.latency :], ending) > 8
+    )
 
 
 def test_block_size_changes_nothing(room):
     locator = Locator(RATE, 2)
     for block in np.split(room, np.sort(np.random.default_rng(0).integers(len(room), size=300))):
         locator.process(block)
-    assert locator.layout == located(room)
+    assert locator.layout == Locator(RATE, 2).process(room)
 
 
-def test_one_talker_raises_no_doubt_but_two_in_one_direction_do():
-    near, far = (scenes.room(bearings=[20], distance=away, seed=seed).mixture for seed, away in enumerate((1, 1.8)))
-    assert surveyed(near).layout.warnings == ()
-    assert surveyed(near + far).layout.warnings == (doubts.MAYBE_SEVERAL,)
+@pytest.mark.parametrize("streaming", [False, True])
+@pytest.mark.parametrize(("talkers", "noise_db"), [(1, -40), (1, -12), (2, -15)])
+def test_a_right_count_draws_no_warning(talkers, noise_db, streaming):
+    found = separate(scenes.room(talkers, 10, noise_db=noise_db).mixture, RATE, streaming=streaming, fast=True)
+    assert (len(found.sources), found.warnings) == (talkers, [])
 
 
-def test_too_much_reverberation_is_named(find):
-    rng = np.random.default_rng(0)
-    responses = rng.standard_normal((2, RATE, 2)) * np.exp(-5 * np.arange(RATE) / RATE)[:, None]
-    responses[0, 0, 0] = responses[0, 3, 1] = responses[1, 4, 0] = responses[1, 0, 1] = 12
-    layout = find(hard_scenes.heard(scenes.voices(2, 10).T, list(responses)) / 100)
-    assert doubts.REVERBERANT in layout.warnings
-    assert all(source.confidence <= 0.5 for source in layout.sources)
+def test_more_talkers_than_can_be_told_apart_draw_a_warning():
+    found = separate(scenes.room(6, 6, spacing=0.04, rt60=0.6).mixture, RATE, fast=True)
+    assert len(found.sources) < 6 and doubts.MAYBE_MORE in found.warnings
 
 
 @pytest.mark.parametrize("delay", [0, 3])

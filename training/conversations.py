@@ -31,15 +31,15 @@ class Conversation:
 
 
 def random_conversation(rng: np.random.Generator, material: Material) -> Conversation:
-    at_once, rig = rng.random() < 0.35, rng.choice(["panned", "pair", "own", "call"], p=[0.15, 0.57, 0.21, 0.07])
-    samples = RATE * (rng.integers(8, 16) if at_once else rng.integers(20, 50))
+    at_once, rig = rng.random() < 0.42, rng.choice(["panned", "pair", "own", "call"], p=[0.17, 0.56, 0.2, 0.07])
+    samples = RATE * (rng.integers(5, 16) if at_once else rng.integers(15, 45))
     counts = {"panned": [1, 2, 3, 3, 4, 4, 5, 5, 6], "pair": [1, 2, 2, 2, 3, 3, 4, 4, 4 + (not at_once)]}
     talkers = int(rng.choice(counts.get(rig, [2] if rig == "call" else [1, 2, 2, 2, 2, 2, 2, 3])))
     voices = [_voice(rng, material, samples) for _ in range(talkers)]
     dry = np.stack(voices) if at_once else _in_turns(rng, voices)
     dry *= 10 ** (rng.uniform(-1, 1, (talkers, 1)) * rng.choice([3, 3, 3, 5, 9]) / 20)
-    if rig != "call" and talkers < 5 and rng.random() < 0.24:
-        other, lead = _other(rng, material, samples), np.arange(samples) < rng.uniform(-0.5, 0.35) * samples
+    if rig != "call" and talkers < 5 and rng.random() < (0.4 if rig == "own" else 0.2):
+        other, lead = _other(rng, material, samples), np.arange(samples) < rng.uniform(-0.3, 0.35) * samples
         dry = np.r_[dry * ~lead, [other * np.where(lead, 1, 10 ** (rng.uniform(-14, 0) / 20))]].astype(np.float32)
 
     room, mouths = rigs.random_rig(rng, len(dry), rig == "own")
@@ -64,6 +64,10 @@ def random_conversation(rng: np.random.Generator, material: Material) -> Convers
         noise += din / din.std() * 10 ** (rng.choice([rng.uniform(-45, -20), rng.uniform(-30, -4)]) / 20)
     if rng.random() < 0.07:
         noise += _wind(rng, samples) * 10 ** (rng.uniform(-15, 5) / 20)
+    if rng.random() < 0.03:  # a voice from next door, before the talk and under it
+        faint = _seated(rng, room, _voice(rng, material, samples), room.size / 3, False)
+        noise = noise * log_uniform(rng, 0.01, 1) + faint / faint.std() * 10 ** (rng.uniform(-75, -45) / 20)
+        images[..., : rng.integers(samples // 3)] = 0
     if rng.random() < 0.02:  # nobody is there
         images, talkers = images[:0], 0
     parts = np.concatenate([noise[None] * level, images]).astype(np.float32)
@@ -75,8 +79,7 @@ def random_conversation(rng: np.random.Generator, material: Material) -> Convers
 
 
 def _voice(rng: np.random.Generator, material: Material, samples: int) -> np.ndarray:
-    odds = np.sqrt([len(clip) for clip in material.speech])
-    clip, speed = material.speech[rng.choice(len(odds), p=odds / odds.sum())], log_uniform(rng, 0.85, 1.2)
+    clip, speed = sounds.drawn(rng, material.speech), log_uniform(rng, 0.85, 1.2)
     cut = clip.take(rng.integers(len(clip)) + np.arange(round(samples * speed) + 8), mode="wrap")
     colour = scipy.fft.irfft(ripple(rng, scipy.fft.rfftfreq(128, 1 / RATE), 3)).astype(np.float32)
     voice = scipy.signal.oaconvolve(soxr.resample(cut, RATE * speed, RATE, "LQ"), np.roll(colour, 64))[:samples]
@@ -110,7 +113,7 @@ def _drawn_out(values: np.ndarray, samples: int) -> np.ndarray:
 
 
 def _other(rng: np.random.Generator, material: Material, samples: int) -> np.ndarray:
-    clip = material.others[rng.integers(len(material.others))]
+    clip = sounds.drawn(rng, material.others)
     makers = (sounds.music, sounds.music, sounds.clatter, sounds.calls, *[lambda rng: sounds.recorded(rng, clip)] * 3)
     sound = np.resize(makers[rng.integers(len(makers))](rng), samples)
     return (sound / (sound.std() + 1e-12)).astype(np.float32)

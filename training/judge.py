@@ -8,6 +8,7 @@ the judge meets the results of its own mistakes (DAgger; Ross, Gordon and Bagnel
 import argparse
 import multiprocessing
 from functools import cache, partial
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -16,20 +17,21 @@ from threadpoolctl import threadpool_limits
 from streamsep.localise.signatures import judge
 from streamsep.localise.signatures.cues import TILES, VIEW_OF_TILE, CueMaker, Cues
 from streamsep.localise.signatures.evidence import Contest, describe
+from streamsep.localise.signatures.judge import Verdict
 from streamsep.localise.signatures.learner import Learner
-from streamsep.localise.signatures.memory import Memory
 from streamsep.models.arrays import Model
-from streamsep.tuning.learner import FILE_STEP_CUES, TILE_BINS
+from streamsep.tuning.learner import FILE_STEP_CUES, LIVE_STEP_CUES, TILE_BINS
 from training.conversations import OWNER_GRID, Conversation, Material, random_conversation
 from training.recordings import listed, read
 from training.rooms import RATE
 
 WEIGHTS = Path(__file__).parent.parent / "streamsep/models/weights/judge.npz"
 ROUNDS = (0.1, 0.3, 0.6)  # of the conversations
-MEMBERS, WIDTHS, EPOCHS, BATCH, DROPOUT = 3, (96, 48), 14, 256, 0.1
+MEMBERS, WIDTHS, EPOCHS, BATCH, DROPOUT = 3, (96, 48), 8, 256, 0.25
 MOST_NOISE, LEAST_POINTS = 0.45, 20  # in a place that is a source
+MISSED_POINTS, MISSED_SHARE = 150, 0.02  # a source with less is not missed
 
-Cases = tuple[np.ndarray, np.ndarray]  # the evidence (cases, values), and the right answers (cases, 2)
+Cases = tuple[np.ndarray, np.ndarray]  # the evidence (cases, values), and the right answers (cases, 3)
 
 
 def true_weights(cues: Cues, hertz: np.ndarray, owners: np.ndarray) -> np.ndarray:
@@ -44,13 +46,16 @@ def true_weights(cues: Cues, hertz: np.ndarray, owners: np.ndarray) -> np.ndarra
     return weights
 
 
-def right_answer(confusion: np.ndarray, place: int, rival: int) -> tuple[float, float]:
-    """From the weight (places, sources) that each place has of the noise and of each source."""
+def right_answer(confusion: np.ndarray, place: int, rival: int) -> Verdict:
+    """From the weight (places + 1, sources) that each place, and the background, has of the noise and each source."""
+    heard, confusion = confusion.sum(axis=0)[1:], confusion[:-1]
     masses, own = confusion.sum(axis=1), confusion[place]
     sources = np.where(confusion[:, 0] < MOST_NOISE * masses, np.c_[0 * masses, confusion[:, 1:]].argmax(axis=1), 0)
     others = (masses > masses[place]) | (np.arange(len(masses)) == rival)
     is_source = sources[place] > 0 and own[sources[place]] > LEAST_POINTS
-    return float(is_source), float(not sources[place] or sources[place] not in sources[others])
+    audible = 1 + np.flatnonzero(heard > max(MISSED_POINTS, MISSED_SHARE * heard.sum()))
+    distinct = not sources[place] or sources[place] not in sources[others]
+    return Verdict(float(is_source), float(distinct), float(not np.isin(audible, sources).all()))
 
 
 def questions(conversation: Conversation, rng: np.random.Generator, model: Model | None) -> Cases:
@@ -58,15 +63,14 @@ def questions(conversation: Conversation, rng: np.random.Generator, model: Model
     cues, asked = maker.process(conversation.sound), []
     truth, boldness = true_weights(cues, maker.hertz, conversation.owners), rng.uniform(0.5, 1.5)
 
-    def answer(contest: Contest, memory: Memory, place: int, rival: int) -> tuple[float, float]:
-        confusion = np.tensordot(contest.shares[:, :-1], truth[memory.numbers], ([0, 2], [0, 1]))
-        asked.append((describe(contest, memory, place, rival), right := right_answer(confusion, place, rival)))
+    def answer(contest: Contest, remembered: Cues, place: int, rival: int) -> Verdict:
+        confusion = np.tensordot(contest.shares, truth[remembered.numbers], ([0, 2], [0, 1]))
+        asked.append((describe(contest, remembered, place, rival), right := right_answer(confusion, place, rival)))
         if model is None:
-            return right if rng.random() < 0.85 else (1.0, float(rng.random() < 0.5))
-        source, distinct = judge.probabilities(model, asked[-1][0])
-        return source**boldness, distinct**boldness
+            return right if rng.random() < 0.85 else Verdict(1, rng.random(), 0)
+        return Verdict(*np.power(judge.verdict(model, asked[-1][0]), boldness))
 
-    learner, step = Learner(maker.hertz, conversation.sound.shape[1], judge=answer), rng.choice([2, FILE_STEP_CUES])
+    learner, step = Learner(maker, judge=answer), rng.choice([LIVE_STEP_CUES, FILE_STEP_CUES])
     for part in np.split(np.arange(len(cues.numbers)), np.flatnonzero(np.diff(cues.numbers // step)) + 1):
         if len(part):
             learner.learn(cues[part])
@@ -81,8 +85,8 @@ def fit(evidence: np.ndarray, answers: np.ndarray, seed: int) -> Model:
     torch.manual_seed(seed)
     torch.set_flush_denormal(True)
     scaling = {"mean": evidence.mean(axis=0), "deviation": evidence.std(axis=0) + np.float32(1e-3)}
-    sizes, weights = (evidence.shape[1], *WIDTHS, 2), torch.nn.ParameterDict()
-    for layer, (inputs, outputs) in enumerate(zip(sizes, sizes[1:], strict=False)):
+    sizes, weights = (evidence.shape[1], *WIDTHS, 3), torch.nn.ParameterDict()
+    for layer, (inputs, outputs) in enumerate(pairwise(sizes)):
         weights[f"layer{layer}"] = torch.randn(MEMBERS, inputs, outputs) / inputs**0.5
         weights[f"bias{layer}"] = torch.zeros(MEMBERS, 1, outputs)
     inputs, targets = torch.from_numpy(evidence), torch.from_numpy(answers)
@@ -93,7 +97,7 @@ def fit(evidence: np.ndarray, answers: np.ndarray, seed: int) -> Model:
         rows = torch.randint(len(evidence), (MEMBERS, BATCH))
         seen = torch.where(torch.rand(BATCH, inputs.shape[1]) < DROPOUT, model["mean"], inputs[rows])
         # Whether noise is distinct is no question.
-        asked = torch.stack([torch.ones(rows.shape), targets[rows, 0]], dim=-1)
+        asked = torch.stack([torch.ones(rows.shape), targets[rows, 0], torch.ones(rows.shape) / 2], dim=-1)
         log_odds = judge.network(model | dict(weights), seen)
         optimiser.zero_grad()
         torch.nn.functional.binary_cross_entropy_with_logits(log_odds, targets[rows], asked).backward()

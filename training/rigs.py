@@ -31,7 +31,9 @@ def random_rig(rng: np.random.Generator, places: int, own_microphones: bool) -> 
         degrees = turn + 10 + spaced_out(rng, places, 160, rng.uniform(25, 40))
     else:
         degrees = turn + rng.uniform(0, 360) + spaced_out(rng, places, 320, 40)
-    if places > 1 and rng.random() < 0.1:  # across a table, with one delay
+    if rng.random() < 0.08:  # anywhere, even one behind another
+        degrees = rng.uniform(0, 360, places)
+    if places > 1 and rng.random() < 0.12:  # across a table, with one delay
         degrees = turn + np.r_[(bearing := rng.uniform(60, 120)), -bearing, 180 * np.arange(places - 2)][:places]
         degrees[4:] += 30
     metres = log_uniform(rng, 0.6, 1.5) * rng.uniform(0.7, 1.3, places)

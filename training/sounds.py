@@ -1,5 +1,7 @@
 """Random sounds for the speech detector: voices and non-voices of more kinds than any small collection holds."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import scipy.fft
 import scipy.signal
@@ -81,6 +83,12 @@ def clatter(rng: np.random.Generator) -> np.ndarray:
     hits, gap, jitter = [_impact(rng) for _ in range(rng.integers(1, 8))], log_uniform(rng, 0.06, 1), rng.random() ** 2
     times, spread = np.cumsum(gap * rng.lognormal(0, 1.2 * jitter, round(SECONDS / gap))), rng.uniform(0.1, 1)
     return _placed([(time, hits[rng.integers(len(hits))] * rng.lognormal(0, spread)) for time in times])
+
+
+def drawn(rng: np.random.Generator, clips: Sequence[np.ndarray]) -> np.ndarray:
+    """Long recordings come up more often, but do not crowd out the short ones."""
+    odds = np.sqrt([len(clip) for clip in clips])
+    return clips[rng.choice(len(clips), p=odds / odds.sum())]
 
 
 def calls(rng: np.random.Generator) -> np.ndarray:

@@ -58,22 +58,17 @@ class Bank:
 def make_bank(rng: np.random.Generator, count: int, speech: list, other: list, vocal: list) -> Bank:
     responses = [sounds.response(rng) for _ in range(min(ROOMS, count // 4))]
 
-    def drawn(clips: list[np.ndarray]) -> np.ndarray:
-        """Long recordings come up more often, but do not crowd out the short ones."""
-        odds = np.sqrt([len(clip) for clip in clips])
-        return clips[rng.choice(len(clips), p=odds / odds.sum())]
-
     def heard(sound: np.ndarray) -> np.ndarray:
         if rng.random() < REVERBERANT_SHARE:
             sound = scipy.signal.fftconvolve(sound.astype(np.float32), pick(rng, responses))[: len(sound)]
         return detector.band_powers(CONFIGURATION, sound, RATE) + np.float32(1e-12)
 
-    voices = [heard(sounds.voice(rng, drawn(speech))) for _ in range(count)]
-    laughs = [heard(sounds.laughter(rng, drawn(speech))) for _ in range(count // 30)]
+    voices = [heard(sounds.voice(rng, sounds.drawn(rng, speech))) for _ in range(count)]
+    laughs = [heard(sounds.laughter(rng, sounds.drawn(rng, speech))) for _ in range(count // 30)]
     laughs += [heard(sounds.excerpt(rng, clip, rng.uniform(0.8, 1.2))) for clip in vocal for _ in range(count // 60)]
     drones = [heard(sounds.drone(rng)) for _ in range(count // 12)]
     drones += [sum(unit(pick(rng, voices)) for _ in range(rng.integers(12, 40))) for _ in range(count // 50)]  # a crowd
-    others = [heard(sounds.recorded(rng, drawn(other))) for _ in range(count * 2 // 3)]
+    others = [heard(sounds.recorded(rng, sounds.drawn(rng, other))) for _ in range(count * 2 // 3)]
     for make, share in ((sounds.music, 0.35), (sounds.clatter, 0.12), (sounds.calls, 0.12)):
         others += [heard(make(rng)) for _ in range(round(count * share))]
     return Bank(voices, laughs, others + drones, drones, np.full(len(others + drones), HARD_ODDS / 2))

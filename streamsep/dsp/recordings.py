@@ -60,6 +60,14 @@ def excerpt(recording: Recording, start: int, stop: int | None) -> Recording:
     return LazyRecording(recording.rate, recording.channels, stop and (stop - start) / recording.rate, blocks)
 
 
+def excerpts(recording: Recording, spans: Sequence[tuple[int, int]]) -> Iterator[Audio]:
+    """The sound of each span, in one reading. Spans may overlap, but their starts only rise."""
+    queue = Reblocker(recording.channels, recording.blocks())
+    for start, end in spans:
+        queue.skip_to(start)
+        yield queue.peek(end - start)
+
+
 def resampled(recording: Recording, rate: int, *, stretch: float = 1.0, quality: str = "HQ") -> Recording:
     """The recording at another rate, and `stretch` times as long."""
     if rate == recording.rate and stretch == 1:

@@ -17,6 +17,7 @@ from streamsep.files.folder import (
     publish,
     result_files,
 )
+from streamsep.files.numbering import live_order
 from streamsep.files.rerun import finished_result, origin_of
 from streamsep.files.run import separate_input, stages
 from streamsep.io.inputs import InputSpec, OpenInput, open_input
@@ -109,7 +110,8 @@ def separate_file(
                 _check_fits(draft, opened.recording, options, format)
                 with TrackWriter(draft, opened.recording.rate, format=format) as tracks:
                     report = separate_input(opened, options, tracks.write, separating, threads)
-                report = name_files(report, tracks.files)
+                tracks.reorder(order := live_order(source, report := name_files(report, tracks.files)))
+                report = name_files(report | {"sources": [report["sources"][talker] for talker in order]}, tracks.files)
                 report["warnings"] += tracks.warnings
                 report |= {"plot": PLOT_NAME if plot else None, "made_from": origin}
                 write_report(draft, report)

@@ -147,6 +147,15 @@ class TrackWriter:
     def close(self) -> None:
         self._open_files.close()
 
+    def reorder(self, order: list[int]) -> None:
+        """Once closed, number the tracks anew."""
+        names, self._tracks = self.files, [self._tracks[talker] for talker in order]
+        moved = [(track, name) for track, name in zip(self._tracks, names, strict=True) if track.path != name]
+        for track, name in moved:
+            track.path = track.path.rename(name.with_suffix(".moving"))
+        for track, name in moved:
+            track.path = track.path.rename(name)
+
     def __enter__(self) -> Self:
         return self
 

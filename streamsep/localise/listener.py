@@ -17,18 +17,25 @@ from streamsep.tuning.coupling import FRAME_SECONDS, LIVE_OVERLAP, QUICK_FRAME_S
 
 
 class Listener:
-    """Feeds a `Learner` `step_cues` at a time."""
+    """Feeds a `Learner` `step_cues` at a time.
+
+    Attributes:
+        by_gains: whether gains alone explain how the channels differ, so far.
+        recent: the sound (samples, M) of each of the latest cues, pauses included.
+    """
 
     def __init__(
         self, rate: int, channels: int, step_cues: int, forgetting: Callable[[np.ndarray], None] = lambda rows: None
     ) -> None:
         self.maker, self._queue = CueMaker(rate, channels), Reblocker(channels)
-        self.learner = Learner(self.maker.hertz, channels, forgetting)
-        self.coupling = Coupling(rate, channels, FRAME_SECONDS, 1 if step_cues > 1 else LIVE_OVERLAP)
+        self.learner = Learner(self.maker, forgetting)
+        self.coupling = Coupling(
+            rate, channels, FRAME_SECONDS, LIVE_OVERLAP if step_cues == tuning.LIVE_STEP_CUES else 1
+        )
         self._quick = Coupling(rate, channels, QUICK_FRAME_SECONDS)
         self.cue_seconds, self._step = self.maker.hop / rate, step_cues * self.maker.hop
         self.by_gains, self._rate, self._aligner = True, rate, Aligner([0] * channels)
-        self.recent = deque[Audio](maxlen=tuning.RECENT_CUES // step_cues)
+        self.recent = deque[Audio](maxlen=tuning.RECENT_CUES)
 
     def process(self, block: Audio) -> Iterator[Cues]:
         """Hear sound (samples, M) of any length, and yield the cues of each step once they are learnt."""
@@ -43,16 +50,16 @@ class Listener:
         return self._aligner.lags
 
     def line_up(self, lags: list[int]) -> None:
-        """Learn anew with these lags, from the `recent` steps on. Each place's heir is the one that wins its cues."""
+        """Learn anew with these lags, from the `recent` sound on. Each place's heir is the one that wins its cues."""
         old, self._aligner, made = self.learner, Aligner(lags), self.maker.made
         self.maker = CueMaker(self._rate, len(lags))
-        self.maker.made, self.learner = (
-            made - len(self.recent) * self._step // self.maker.hop,
-            Learner(self.maker.hertz, len(lags)),
-        )
-        for sound in self.recent:
+        self.maker.made = made - len(self.recent)
+        self.learner = Learner(self.maker)
+        for sound in Reblocker(len(lags)).process(np.concatenate(self.recent), self._step):
             self._hear(sound)
-        _, before, after = np.intersect1d(old.memory.numbers, self.learner.memory.numbers, return_indices=True)
+        _, before, after = np.intersect1d(
+            old.memory.cues.numbers, self.learner.memory.cues.numbers, return_indices=True
+        )
         shared = old.memory.labels[before].T @ self.learner.memory.labels[after]
         for place, weights in zip(old.places, shared, strict=False):
             place.heir = [*self.learner.places, None][weights.argmax()] if weights.any() else None
@@ -60,20 +67,20 @@ class Listener:
     @property
     def mixing(self) -> Mixing:
         """Talkers may differ in level alone and still be in a room, as at close microphones. Their bleed shows it."""
-        delayed = any(
-            abs(source.delay_ms) > tuning.PANNED_MS for source in self.sources() if source.confidence > tuning.BELIEVED
-        )
-        return "panned" if self.by_gains and self.learner.places and not delayed else "room"
+        return "panned" if self.by_gains and self.learner.places else "room"
 
     def sources(self) -> list[Source]:
-        """The main path from each of the learner's places."""
+        """The main path from each of the learner's places. One that is only a microphone's outage has confidence 0."""
         signatures, sources = self.learner.signatures, []
         # With no clear peak a microphone hears only noise or reverberation, which has no delay or polarity.
         peaks = np.pad(signatures.peaks * (abs(signatures.peaks) > tuning.CLEAR_PEAK), ((0, 0), (1, 0)))
         paths = np.where(peaks < 0, -1, 1) * signatures.gains, np.where(peaks, signatures.delays_ms, 0)
+        # If the microphones share a room, then nobody is digitally silent in one of them.
+        shared = not self.by_gains and not any(self.lags) and (abs(peaks) > 2 * tuning.CLEAR_PEAK).any()
         for place, gains, delays_ms in zip(self.learner.places, *(each.tolist() for each in paths), strict=True):
+            confidence = 0.0 if shared and min(map(abs, gains)) < tuning.DEAD_GAIN else place.confidence
             pan = on_half_circle(math.degrees(math.atan2(gains[1], gains[0])))
-            sources.append(Source(pan, delays_ms[1], place.confidence, gains=tuple(gains), delays_ms=tuple(delays_ms)))
+            sources.append(Source(pan, delays_ms[1], confidence, gains=tuple(gains), delays_ms=tuple(delays_ms)))
         return sources
 
     def _learn(self, sound: Audio) -> Cues:
@@ -81,7 +88,9 @@ class Listener:
         if self.by_gains:  # once a path through the air has shown, there is no more to learn
             self._quick.process(sound)
             self.by_gains = self._quick.by_gains and self.coupling.by_gains
-        self.recent.append(sound.copy())
+        self.recent.extend(
+            sound[start : start + self.maker.hop].copy() for start in range(0, len(sound), self.maker.hop)
+        )
         return self._hear(sound)
 
     def _hear(self, sound: Audio) -> Cues:

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from streamsep.localise.doubts import doubted
 from streamsep.localise.labels import Labels
 from streamsep.localise.listener import Listener
 from streamsep.localise.pans import pan_at, pure_points
@@ -22,14 +21,16 @@ class Locator:
     Attributes:
         layout: an index stays with its place. One that is given up has confidence 0, until a new place takes it.
         places: what is at each index.
+        doubt: the probability that some source is at none.
     """
 
     def __init__(self, rate: int, channels: int, *, sources: int | None = None) -> None:
-        self.listener, self._wanted = Listener(rate, channels, 1), sources or 0
+        self.listener, self._wanted = Listener(rate, channels, tuning.LIVE_STEP_CUES), sources or 0
         self.layout, self._same_lag = Layout("room"), SAME_LAG_SECONDS * rate
         self.places: list[Place | None] = []
         self._pans: dict[Place, float] = {}
-        self._published, self._followed, self._labels = self.listener.learner.signatures, 0, None
+        self._published, self._followed, self.doubt = self.listener.learner.signatures, 0, 0.0
+        self._labels: Labels | None = None
 
     def process(self, samples: Audio) -> Layout:
         """Hear the next `samples` (samples, M), of any length."""
@@ -48,37 +49,37 @@ class Locator:
         """Of the cues that the learner remembers, with a column for each index."""
         if self._labels is None:
             learner, memory = self.listener.learner, self.listener.learner.memory
-            order, columns = memory.numbers.argsort(), [learner.places.index(p) if p else 0 for p in self.places]
+            order, columns = memory.cues.numbers.argsort(), [learner.places.index(p) if p else 0 for p in self.places]
             weights = memory.labels[order][:, columns] * [place is not None for place in self.places]
-            self._labels = Labels(memory.numbers[order], weights, self.listener.cue_seconds)
+            self._labels = Labels(memory.cues.numbers[order], weights, self.listener.cue_seconds)
         return self._labels
 
     def won_since(self, index: int, first: int) -> list[int]:
         """The numbers, from `first` on, of the cues that are mostly one place's."""
         learner, place = self.listener.learner, self.places[index]
-        rows = np.flatnonzero(learner.memory.numbers >= first)
+        rows = np.flatnonzero(learner.memory.cues.numbers >= first)
         labels = learner.memory.labels[rows]
         own = labels[:, learner.places.index(place)] if place else 0
-        return sorted(learner.memory.numbers[rows[own > labels.sum(axis=1) / 2 + tuning.LEAST_POINTS]].tolist())
+        return sorted(learner.memory.cues.numbers[rows[own > labels.sum(axis=1) / 2 + tuning.LEAST_POINTS]].tolist())
 
     def mask(self, index: int, hertz: np.ndarray) -> np.ndarray:
         """(recent cues, hertz): one place's share of the sound. In a pause the share before it stays."""
         listener, memory, place = self.listener, self.listener.learner.memory, self.places[index]
         numbers = np.arange(listener.maker.made - len(listener.recent), listener.maker.made)
-        rows = np.flatnonzero(memory.numbers >= numbers[0])
-        rows = rows[memory.numbers[rows].argsort()]
-        shares = listener.learner.shares(memory.points[rows])[:, listener.learner.places.index(place) if place else -1]
+        rows = np.flatnonzero(memory.cues.numbers >= numbers[0])
+        rows = rows[memory.cues.numbers[rows].argsort()]
+        shares = listener.learner.shares(memory.cues[rows])[:, listener.learner.places.index(place) if place else -1]
         tiles = abs(listener.maker.hertz[:, None] - hertz).argmin(axis=0) % TILES
-        return np.vstack([np.zeros(TILES, np.float32), shares])[
-            np.searchsorted(memory.numbers[rows], numbers, "right")
-        ][:, tiles]
+        latest = np.searchsorted(memory.cues.numbers[rows], numbers, "right")
+        return np.pad(shares, ((1, 0), (0, 0)))[latest][:, tiles]
 
     def _publish(self, now: int) -> None:
         learner, mixing = self.listener.learner, self.listener.mixing
         self._published, found = learner.signatures, dict(zip(learner.places, self.listener.sources(), strict=True))
         # An index that is given up stays empty for a step, so that the separation sees the change.
         free = [index for index, place in enumerate(self.places) if place is None]
-        for place in learner.places:
+        found = {place: source for place, source in found.items() if source.confidence}
+        for place in found:
             eager = sum(each is not None for each in self.places) < self._wanted
             if place not in self.places and place.confidence > (tuning.ADMITTED if eager else tuning.BELIEVED):
                 index, place.least = free.pop(0) if free else len(self.places), tuning.DISBELIEVED
@@ -89,14 +90,14 @@ class Locator:
             found = {p: Source(self._pans.get(p, each.pan_degrees), 0.0, p.confidence) for p, each in found.items()}
         gone = [replace(source, confidence=0.0) for source in self.layout.sources]
         sources = tuple(found[place] if place else gone[index] for index, place in enumerate(self.places))
-        waiting = (place.confidence for place in learner.places if place not in self.places)
-        self.layout = doubted(Layout(mixing, sources), max([learner.doubt, *waiting]))
+        waiting = (place.confidence for place in found if place not in self.places)
+        self.layout, self.doubt = Layout(mixing, sources), max([learner.doubt, *waiting])
 
     def _follow_pans(self, now: int) -> None:
         learner, cue_seconds = self.listener.learner, self.listener.cue_seconds
-        rows = np.flatnonzero(learner.memory.numbers > now - 2 * tuning.PAN_SECONDS / cue_seconds)
-        points = learner.memory.points[rows]
-        pure = pure_points(points, learner.shares(points)[:, :-1], learner.memory.numbers[rows] * cue_seconds)
+        rows = np.flatnonzero(learner.memory.cues.numbers > now - 2 * tuning.PAN_SECONDS / cue_seconds)
+        cues = learner.memory.cues[rows]
+        pure = pure_points(cues, learner.shares(cues)[:, :-1], cue_seconds)
         self._followed, self._pans = now, {place: pan for place, pan in self._pans.items() if place in learner.places}
         for index, place in enumerate(learner.places):
             pan, precision = pan_at(pure[:, pure[3] == index], now * cue_seconds)

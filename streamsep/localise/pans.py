@@ -6,21 +6,14 @@ one talker has to themselves give that: they lie on a real line through the two 
 
 import numpy as np
 
-from streamsep.localise.signatures.cues import TILES
+from streamsep.localise.signatures.cues import Cues
 from streamsep.tuning import learner as tuning
 
 
-def pure_points(points: np.ndarray, shares: np.ndarray, seconds: np.ndarray) -> np.ndarray:
-    """Each cue's purest points, as rows (4, points): the time, the pan, its variance and the place that won it."""
-    across, cross, weights = points[:, 0] - points[:, 1], 2 * points[:, 2], points[:, -1]
-    impurity = np.where(weights > 0.5, abs(1 - across * across - cross * cross) / 4, 1)
-    best = np.argpartition(impurity, tuning.PURE_POINTS, axis=1)[:, : tuning.PURE_POINTS]
-    best = np.arange(len(points))[:, None].repeat(tuning.PURE_POINTS, axis=1).ravel(), best.ravel()
-    pans, places = (
-        np.degrees(np.arctan2(cross[best], across[best])) / 2,
-        shares.argmax(axis=1)[best[0], best[1] % TILES],
-    )
-    return np.stack([seconds[best[0]], pans, tuning.PAN_VARIANCE * impurity[best], places])
+def pure_points(cues: Cues, shares: np.ndarray, cue_seconds: float) -> np.ndarray:
+    """As rows (4, points): the time, the pan, its variance and the place that won it."""
+    seconds = cues.numbers[:, None] * cue_seconds
+    return np.reshape(np.broadcast_arrays(seconds, cues.pans, cues.pan_variances, cues.pure_owners(shares)), (4, -1))
 
 
 def pan_at(own: np.ndarray, time: float | None) -> tuple[float, float]:

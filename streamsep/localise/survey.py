@@ -56,12 +56,11 @@ class _History:
         self._kept: list[tuple[list[Place], np.ndarray, np.ndarray, np.ndarray]] = []
 
     def _keep(self, rows: np.ndarray) -> None:
-        learner, memory = self.listener.learner, self.listener.learner.memory
-        points, numbers, pure = memory.points[rows], memory.numbers[rows], np.zeros((4, 0))
-        shares = learner.shares(points)
+        learner, cues = self.listener.learner, self.listener.learner.memory.cues[rows]
+        shares, pure = learner.shares(cues), np.zeros((4, 0), np.float32)
         if self.listener.by_gains and learner.places:
-            pure = pure_points(points, shares[:, :-1], numbers * self.listener.cue_seconds)
-        self._kept.append((list(learner.places), numbers, won(shares, memory.weights[rows])[:, :-1], pure))
+            pure = pure_points(cues, shares[:, :-1], self.listener.cue_seconds).astype(np.float32)
+        self._kept.append((list(learner.places), cues.numbers, won(shares, cues.weights)[:, :-1], pure))
 
     def gathered(self) -> tuple[np.ndarray, np.ndarray]:
         """The labels (cues, places) and the pure points of the places that the learner has now."""
@@ -98,7 +97,7 @@ def survey(recording: Recording, *, sources: int | None = None, progress: Progre
         ]
         gains = unit_columns(pans).T
         steering = Steering(gains, np.zeros_like(gains))
-    order = left_to_right(found)
+    order = [place for place in left_to_right(found) if found[place].confidence]
     steering = Steering(steering.gains[:, order], steering.delays_ms[:, order])
     return Survey(
         Layout(mixing, tuple(found[k] for k in order)), labels[:, order], evidence[:, order], steering, listener

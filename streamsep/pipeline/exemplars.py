@@ -1,12 +1,11 @@
 """Each place's exemplar: the few seconds of a recording in which it was heard best and most alone."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from streamsep.dsp.blocks import Reblocker
 from streamsep.dsp.levels import speaking_level
+from streamsep.dsp.recordings import excerpts
 from streamsep.localise.survey import Survey
 from streamsep.results import Audio, Recording
 from streamsep.tuning import separation as tuning
@@ -42,11 +41,3 @@ def read_exemplars(recording: Recording, found: Survey) -> list[Exemplar]:
     fade = np.minimum(1, np.minimum(ramp, ramp[::-1]) / tuning.SPLICE_SECONDS)[:, None]
     sounds = {span: sound * fade for span, sound in zip(spans, excerpts(recording, spans), strict=True)}
     return [Exemplar(np.concatenate([sounds[span] for span in each]), each) for each in own]
-
-
-def excerpts(recording: Recording, spans: list[Span]) -> Iterator[Audio]:
-    """The sound of each span, in one reading. Spans may overlap, but their starts only rise."""
-    queue = Reblocker(recording.channels, recording.blocks())
-    for start, end in spans:
-        queue.skip_to(start)
-        yield queue.peek(end - start)

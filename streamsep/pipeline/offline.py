@@ -13,17 +13,19 @@ from itertools import compress
 
 import numpy as np
 
+from streamsep.dsp.recordings import excerpt, excerpts
 from streamsep.localise.doubts import doubted, made_up
 from streamsep.localise.survey import Survey, survey
 from streamsep.models.runtime import Network
-from streamsep.options import Options
-from streamsep.pipeline.exemplars import Exemplar, Span, clearest_spans, excerpts, read_exemplars, speaking
+from streamsep.options import MAX_TALKERS, Options
+from streamsep.pipeline.exemplars import Exemplar, Span, clearest_spans, read_exemplars, speaking
 from streamsep.pipeline.lags import lined_up, with_lags
 from streamsep.pipeline.segment import separate_segment
 from streamsep.progress import Progress, divided
 from streamsep.results import Audio, Images, Recording
 from streamsep.separation.prior import Estimate, Prior, reconsidered_in_blocks
 from streamsep.spatial.choice import spatial_model
+from streamsep.talkers.guests import changes_of_voice
 from streamsep.talkers.people import People, find_people
 from streamsep.tuning import separation as tuning
 
@@ -36,7 +38,9 @@ def separate_offline(recording: Recording, options: Options, progress: Progress,
         return _separated(recording, found, options, separating, threads)
     surveying, separating = divided(separating, tuning.SURVEY_COST, 1)
     aligned = lined_up(recording, lags)
-    found = survey(aligned, sources=options.sources, progress=surveying)
+    # At the very end the late channel has nothing to match the others.
+    shared = excerpt(aligned, 0, round((recording.seconds or 0) * recording.rate))
+    found = survey(shared, sources=options.sources, progress=surveying)
     return with_lags(_separated(aligned, found, options, separating, threads), lags, recording.rate)
 
 
@@ -50,7 +54,9 @@ def _separated(
     if len(spans) > 1 and places:  # who is who must be known from the first segment on
         exemplars = read_exemplars(recording, found)
         images = _images(found, rate, exemplars, None)
-        people = _people(found, np.stack(np.split(images, places, axis=2))[range(places), range(places)], rate, options)
+        people = _people(
+            found, np.stack(np.split(images, places, axis=2))[range(places), range(places)], recording, options
+        )
     # The threads take a segment each where memory allows, and otherwise share the prior.
     threads = max(1, min(threads, tuning.MOST_THREADS))
     paired = len(spans) > 1 and places * max(rate, 2 * tuning.SPEECH_RATE) <= tuning.PAIRED_SAMPLES
@@ -68,15 +74,19 @@ def _separated(
     jobs = (partial(separated, *job) for job in zip(excerpts(recording, spans), spans, strict=True))
     results, fading = _in_order(jobs, threads if paired else 1), None
     rising = np.sin(np.linspace(0, np.pi / 2, fade, dtype=np.float32)) ** 2
-    for _, end in spans:
+    for start, end in spans:
         sound, images = next(results)
-        people = people or _people(found, _clips(images, clearest_spans(found, rate)), rate, options)
+        people = people or _people(found, _clips(images, clearest_spans(found, rate)), recording, options)
         if fading is not None:
             images[..., :fade] = fading + rising * (images[..., :fade] - fading)
         done = len(sound) - (fade if end < samples else 0)
         images, fading = images[..., :done], images[..., done:].copy()
         yield Images(
-            people.layout, sound[:done], people.images(images).transpose(2, 0, 1), None, people.other_sounds(images)
+            people.layout,
+            sound[:done],
+            people.images(images, start).transpose(2, 0, 1),
+            None,
+            people.other_sounds(images),
         )
         progress(end / samples)
         del sound, images
@@ -100,17 +110,20 @@ def _clips(images: Audio, own: list[list[Span]]) -> Audio:
     return np.array([np.concatenate(each, axis=1) for each in clips])
 
 
-def _people(found: Survey, clips: Audio, rate: int, options: Options) -> People:
+def _people(found: Survey, clips: Audio, recording: Recording, options: Options) -> People:
     """Judged on each place's clearest seconds (places, M, samples)."""
     if not found.layout.sources:
         return People(found.layout, [])
-    people = find_people(found.layout, clips, rate, found.evidence * speaking(found), options.sources)
+    people = find_people(found.layout, clips, recording.rate, found.evidence * speaking(found), options.sources)
+    if len(people.places) < (most := options.sources or MAX_TALKERS):
+        seated = [places[0] for places in people.places if len(places) == 1]
+        people = people.with_guests(changes_of_voice(recording, found, seated), most)
     layout = (
         made_up(people.layout, options.sources)
         if options.sources
         else doubted(people.layout, found.listener.learner.doubt)
     )
-    return People(layout, people.places + [[]] * (len(layout.sources) - len(people.places)))
+    return People(layout, people.places + [[]] * (len(layout.sources) - len(people.places)), people.stays)
 
 
 def _in_order(jobs: Iterable[Callable[[], tuple[Audio, Audio]]], threads: int) -> Iterator[tuple[Audio, Audio]]:

@@ -81,7 +81,9 @@ class ReplayBuffer:
         pace = tuning.REPLAYED_FRAMES_PER_SECOND * (tuning.HURRY if self._sweeps < tuning.HURRIED_SWEEPS else 1)
         part = slice(self._position, min(self._position + round(pace * self._stft.hop_seconds), self._filled))
         aligning = (self._sweeps + 1) % tuning.ALIGN_EVERY == 0
-        self._masks[part] *= self._steering.present(self._heard_at[part] - self._stft.size / self._stft.rate / 2)
+        if not self._position:
+            middles = self._heard_at[: self._filled] - self._stft.size / self._stft.rate / 2
+            self._masks[: self._filled] *= self._steering.present(middles)
         (model.correlate if aligning else model.expect)(self._frames[part], self._masks[part])
         self._position = part.stop
         if self._position == self._filled:

@@ -4,7 +4,9 @@ A place whose sound is not speech belongs to nobody. Two places are one person's
 second speaks, and their voices agree: someone changed seats, or the recorder was turned.
 """
 
-from dataclasses import dataclass, replace
+import sys
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -13,23 +15,30 @@ from streamsep.options import MAX_TALKERS
 from streamsep.results import Audio, Layout
 from streamsep.talkers.microphones import nearest
 from streamsep.talkers.speech import person_probability
+from streamsep.talkers.voice import same_voice
 from streamsep.tuning import talkers as tuning
 
 
 @dataclass(frozen=True)
 class People:
-    """`layout` has a source for each person, who sits at the first of their `places` most of the time."""
+    """`layout` has a source for each person, whose sound is that of their `places`.
+
+    Those who take over a place from each other have `stays`: their first sample, and the one after their last.
+    """
 
     layout: Layout
     places: list[list[int]]
+    stays: dict[int, tuple[int, int]] = field(default_factory=dict)
 
-    def images(self, of_places: Audio) -> Audio:
-        """(people, M, samples) from (places, M, samples)."""
+    def images(self, of_places: Audio, start: int = 0) -> Audio:
+        """(people, M, samples) from (places, M, samples), which begin at the sample `start`."""
         if self.places == [[place] for place in range(len(of_places))]:
             return of_places
         images = np.empty((len(self.places), *of_places.shape[1:]), np.float32)
         for image, places in zip(images, self.places, strict=True):
             of_places[places].sum(axis=0, out=image)
+        for person, (first, end) in self.stays.items():
+            images[person, :, : max(0, first - start)] = images[person, :, max(0, end - start) :] = 0
         return images
 
     def other_sounds(self, of_places: Audio) -> Audio | None:
@@ -39,6 +48,18 @@ class People:
             return None
         image = of_places[others].sum(axis=0)
         return image[loudest_channel(image.T)]
+
+    def with_guests(self, changes: dict[int, list[int]], most: int) -> "People":
+        """With one more person for each sample at which a place's voice changes, while there are at most `most`."""
+        sources, places, stays, spare = [], [], {}, most - len(self.places)
+        for source, own in zip(self.layout.sources, self.places, strict=True):
+            cuts = changes.get(own[0], [])[:spare]
+            spare -= len(cuts)
+            for stay in pairwise([0, *cuts, sys.maxsize]):
+                stays |= {len(places): stay} if cuts else {}
+                sources.append(source)
+                places.append(own)
+        return People(replace(self.layout, sources=tuple(sources)), places, stays)
 
 
 def find_people(layout: Layout, clips: Audio, rate: int, speaking: np.ndarray, wanted: int | None) -> People:
@@ -52,6 +73,8 @@ def find_people(layout: Layout, clips: Audio, rate: int, speaking: np.ndarray, w
     tracks = _without_knocks(clips[range(len(clips)), loudest_channel(clips.transpose(2, 0, 1))], rate).T
     human, totals = person_probability(tracks, rate), speaking.sum(axis=0)
     least = wanted or 0
+    if wanted and human.max() < 0.5:  # the user must mean other sources, such as instruments
+        human += 0.5
     by_doubt = enumerate(np.argsort(-human, kind="stable").tolist())
     people = [[place] for rank, place in by_doubt if human[place] >= (tuning.WANTED_PERSON if rank < least else 0.5)]
 
@@ -61,8 +84,6 @@ def find_people(layout: Layout, clips: Audio, rate: int, speaking: np.ndarray, w
         if not pairs:
             break
         if odds is None:
-            from streamsep.talkers.voice import same_voice  # seldom needed, and slow to import
-
             odds = same_voice(tracks, rate)
         one, other = max(pairs, key=lambda pair: odds[np.ix_(*pair)].mean())
         if odds[np.ix_(one, other)].mean() < (0 if wanted else tuning.SAME_VOICE_LOG_ODDS):

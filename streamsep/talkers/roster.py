@@ -4,17 +4,20 @@ Each place collects the moments that it wins. They show whether it is a person, 
 some seconds whether it is someone who sat elsewhere before.
 """
 
+import math
 from collections import deque
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from streamsep.localise.doubts import doubted
 from streamsep.localise.locator import Locator, Place
 from streamsep.options import MAX_TALKERS
 from streamsep.results import Audio
 from streamsep.talkers.microphones import held, nearest
 from streamsep.talkers.people import People
 from streamsep.talkers.speech import person_log_odds
+from streamsep.talkers.voice import same_voice
 from streamsep.tuning import talkers as tuning
 
 
@@ -28,6 +31,7 @@ class _Heard:
     count: int = 0
     due: float = tuning.FIRST_CLIP_CUES
     is_person: bool = False
+    joined: tuple[int, int] | None = None  # the column that it left for another's, and that person's count then
 
 
 class Roster:
@@ -57,8 +61,8 @@ class Roster:
         return self._published
 
     def _inherit(self) -> None:
-        alive = self._locator.places
-        known = self._locator.listener.learner.places
+        """Take note of the places that have come and gone. A column whose place has gone passes to its heir."""
+        alive, known = self._locator.places, self._locator.listener.learner.places
         for column, places in enumerate(self._people):
             self._spoken[column] += sum(self._heard[place].count for place in places if place not in alive)
             heirs = [place.successor for place in places if place not in alive]
@@ -77,10 +81,12 @@ class Roster:
         for number in self._locator.won_since(index, max(heard.last + 1, oldest)):
             heard.clip.append(recent[number - oldest])
             heard.first, heard.last, heard.count = heard.first if heard.count else number, number, heard.count + 1
+        column = self._column(place)
+        if heard.joined and column is not None and heard.last == self._made - 1:
+            self._reconsider(place, column, *heard.joined)
         if heard.count < heard.due:
             return
         heard.due = min(heard.count * tuning.CLIP_GROWTH + 1, heard.count + tuning.CLIP_CUES)
-        column = self._column(place)
         if column is None:
             heard.is_person = heard.is_person or self._speaks(place)
             if heard.is_person:
@@ -98,7 +104,7 @@ class Roster:
         return odds > tuning.SURE_PERSON * (1 - len(self._heard[place].clip) / tuning.CLIP_CUES)
 
     def _seat(self, place: Place) -> None:
-        """Give a newcomer a new column. When there is none left, they get that of whoever has been silent longest."""
+        """Give a newcomer a column that held only a false start, or a new one, or that of whoever is silent longest."""
         unused = [k for k, places in enumerate(self._people) if not places and self._spoken[k] < tuning.VOICE_CUES]
         if unused:
             self._people[unused[0]] = [place]
@@ -115,12 +121,20 @@ class Roster:
     def _recognise(self, place: Place, column: int) -> None:
         """Someone who has only changed seats goes back to their column."""
         if absent := [earlier for earlier in self._silent_since(place) if self._people[earlier]]:
-            from streamsep.talkers.voice import same_voice  # seldom needed, and slow to import
-
             odds = same_voice(self._tracks([place, *(self._people[k][-1] for k in absent)]), self._rate)[0, 1:]
             if odds.max() > tuning.SAME_VOICE_LOG_ODDS:
-                self._people[absent[odds.argmax()]].append(self._people[column].pop())
+                own = self._people[absent[odds.argmax()]]
+                self._heard[place].joined = column, sum(self._heard[earlier].count for earlier in own)
+                own.append(self._people[column].pop())
                 self._spoken[column] += self._heard[place].count
+
+    def _reconsider(self, place: Place, column: int, left: int, count: int) -> None:
+        """If the old seat has spoken since, and now the new one does, they are two people after all."""
+        earlier = self._people[column][: self._people[column].index(place)]
+        if sum(self._heard[each].count for each in earlier) > count + tuning.VOICE_CUES and not self._people[left]:
+            self._people[column].remove(place)
+            self._people[left], self._heard[place].joined = [place], None
+            self._heard[place].due = math.inf
 
     def _silent_since(self, newcomer: Place) -> list[int]:
         first = self._heard[newcomer].first + tuning.HANDOVER_CUES
@@ -149,4 +163,5 @@ class Roster:
             found.sources[indices[-1]] if indices else replace(self._published.layout.sources[column], confidence=0.0)
             for column, indices in enumerate(columns)
         )
-        self._published = People(held(nearest(replace(found, sources=sources)), self._published.layout), columns)
+        layout = held(nearest(replace(found, sources=sources)), self._published.layout)
+        self._published = People(doubted(layout, self._locator.doubt), columns)

@@ -1,4 +1,7 @@
-"""The learner's cues, its signatures and its pace. What counts as a place is in the judge's weights."""
+"""The learner's cues, its signatures and its pace. What counts as a place is in the judge's weights.
+
+The judge was trained with the numbers of the first three parts, and must be trained again if they change.
+"""
 
 from dataclasses import dataclass
 
@@ -16,6 +19,8 @@ class View:
     rise: float
 
 
+# --- Cues
+
 CUE_SECONDS = 0.064
 TILE_BINS = 16  # neighbours mostly have one talker, so they are won together
 # Onsets show the direct path even when all talk at once. Long frames show a place's reflections too.
@@ -23,45 +28,58 @@ VIEWS = (View(0.032, 125, 12, 2.5), View(0.128, 125, 16, 0.5))
 FADING_DB_PER_SECOND = 100.0  # as a room with an RT60 of 0.6 s does
 OVER_FLOOR = 12.0  # times the least power of a tile, which steady noise seldom reaches
 LEAST_POINTS = 6.0  # a cue with fewer is a pause
+PURE_POINTS = 32  # of each cue are kept for their pans
+PAN_VARIANCE = 1000.0  # in square degrees, if all of a point's power lay off the line through its two values
 
-NEIGHBOUR_HZ, FAR_SHARE = 500.0, 0.2  # a bin borrows from this far around it, and a little from all bins
+# --- Signatures
+
+NEIGHBOUR_HZ, FAR_SHARE = 500.0, 0.2  # a bin borrows from this far around it, and somewhat from all bins
 BORROWED_POINTS, BACKGROUND_POINTS = 10.0, 1.0  # what a bin's neighbours count for, and the background among them
 BLUR = 0.02  # of the background in every signature, which bounds its sharpness
-BACKGROUND_INCOHERENCE, BACKGROUND_LOADING = 0.25, 1e-3
+BACKGROUND_INCOHERENCE, BACKGROUND_LOADING = 0.25, 1e-3  # so that it is broader than any place, even a lone one
 EVIDENCE_PER_POINT = 0.6  # neighbouring bins are not independent
 LEAST_PRIOR = 0.01  # lets a place win a tile in another's cue
 
-REMEMBERED_CUES = 384  # 25 s of speech, shared evenly between the places
-SEED_CUES = (1, 3, 1, 20)  # the lengths that a trial's seed takes in turn: an onset, a syllable or a phrase
-SEEDS, GROWING_SWEEPS, JOINT_SWEEPS = 3, 3, 1
-CHOSEN_AT = 1
-CURIOSITY = 3.0
-MOST_PLACES = 12
-ADMITTED, GIVEN_UP = 0.6, 0.22
-REVIEW_CUES, SLOWING = (4, 64), 1 / 6
-SURPRISING_SHARE, SURPRISING_POINTS, LEAST_GAIN = 0.4, 150.0, 0.1
-SPARE_TRIALS, CUES_PER_SPARE_TRIAL = 5.0, 32
-LAST_REVIEWS, MOST_LAST_REVIEWS = 8, 40
-DOUBT_KEPT = 0.9
-FILE_STEP_CUES = 16
-WANTED_SHARE = 0.03
-CLEAR_PEAK = 0.15
-PANNED_MS = 0.02
-STEP_SECONDS = 1.0
+# --- Trials
 
-PURE_POINTS = 32
-PAN_VARIANCE = 1000.0
-PAN_WIDTHS = (4.0, 2.0, 1.0, 0.5, 0.5)
-PAN_SECONDS = 1.5
-LEAST_PAN_VARIANCE = 0.01
-SPEED_VARIANCE = 2.0
-SURE_PAN = 10.0
-MOVED_STEPS, MOVED_DEGREES = 3, 0.7
-ORDERING_MS = 0.06
-SURE, SUSPICIOUS = 0.85, 0.2
-PRESENT_CUES, POOLED_CUES = 4, 5
-FAIR_SHARE, ABSENT = 0.15, 0.002
-BELIEVED, DISBELIEVED = 0.93, 0.08
-FOLLOWING_CUES = 4
-RECENT_CUES = 128
-PATIENCE = 0.25
+REMEMBERED_CUES = 384  # 25 s of speech, shared evenly between the places
+PHRASE_CUES, SEED_DEGREES, SEED_STEPS = 20, 1.5, 2.0  # how far a seed reaches in time, in pan and in delay
+CURIOSITY = 3.0  # the log odds of the worst explained cue as a seed, against the best
+SEEDS, CHOSEN_AT, GROWING_SWEEPS = 3, 1, 3  # the best of the seeds is chosen after the second sweep
+JOINT_SWEEPS, DOUBTFUL = (1, 2), 0.05  # with the other places; the further ones if the verdict is not this near 0 or 1
+
+# --- Reviews. Their pace is counted in cues, so a pause costs nothing.
+
+LIVE_STEP_CUES, FILE_STEP_CUES = 2, 16  # nobody waits for a file's answer, and fewer calls cost less
+SLOWING, REVIEW_CUES = 1 / 6, (4, 64)  # the wait is this share of the time since a change, within these bounds
+# Sound is surprising when so many points, a syllable's worth, are explained only this share as well as usual.
+SURPRISING_POINTS, SURPRISING_SHARE, LEAST_GAIN = 150.0, 0.4, 0.1
+SPARE_TRIALS, CUES_PER_SPARE_TRIAL = 5.0, 32  # bounds the cost of noise that is always surprising
+LAST_REVIEWS, MOST_LAST_REVIEWS = 8, 40  # a file is settled after this many change nothing
+MOST_PLACES = 12  # eight people, some of them at two seats, and a few other sounds
+
+# --- Confidence
+
+ADMITTED, GIVEN_UP = 0.6, 0.22
+BELIEVED, DISBELIEVED = 0.93, 0.08  # a stream cannot take back a track, and is slow to give one up
+PATIENCE = 0.25  # one verdict leaves at least this share of a place's confidence
+WANTED_SHARE = 0.03  # of the usual confidence is enough, for as many places as the user says there are
+SURE, SUSPICIOUS = 0.85, 0.36  # a less sure talker draws a warning, and so does a likelier one who has no track
+
+# --- From signatures to positions and labels
+
+CLEAR_PEAK = 0.15  # of the GCC-PHAT; chance gives about half of it
+DEAD_GAIN = 1e-4  # no microphone's own noise is so faint
+ORDERING_MS = 0.06  # delays that span less are those of crossed microphones
+STEP_SECONDS = 1.0  # of a survey
+RECENT_CUES = 128  # a stream keeps this much sound: enough to learn it again, or to know a voice
+# A place is present if it has a fair share of a syllable up to a quarter of a second away.
+FAIR_SHARE, POOLED_CUES, PRESENT_CUES, ABSENT = 0.15, 5, 4, 0.002
+
+# --- Exact pans, in degrees and seconds
+
+PAN_WIDTHS = (4.0, 2.0, 1.0, 0.5, 0.5)  # the fit narrows in by these steps
+PAN_SECONDS, FOLLOWING_CUES = 1.5, 4  # a drift is straight for this long, and is followed in steps of this
+LEAST_PAN_VARIANCE, SPEED_VARIANCE = 0.01, 2.0
+SURE_PAN = 10.0  # the least precision: a third of a degree
+MOVED_STEPS, MOVED_DEGREES = 3, 0.7  # so many steps this far from the usual pan are a drift

@@ -17,13 +17,22 @@ NEAR_USUAL_DB = -9.0  # speech, even under a louder talker
 FAR_BELOW_USUAL_DB = -27.0  # breath and rustle, even when nobody else speaks
 
 OWN_MICROPHONE_DB = 6.0  # a talker sits at a microphone if they favour it this much more than anyone else does
+NEARER_MS = 0.5  # 17 cm: more than within any one recorder
 
+WANTED_PERSON = 0.05  # a place this likely to be a person is one, if the user says that there are so many
 MISPLACED_SHARE = 0.15  # of a place's sound may be another's, credited to it by mistake
 SAME_VOICE_LOG_ODDS = 3.5  # about 2% of strangers pass it; two people in one track are worse than one in two
 
-FIRST_CLIP_CUES, CLIP_CUES, CLIP_GROWTH = 4, 128, 1.2
-SURE_PERSON = 2.0
-VOICE_CUES, HANDOVER_CUES = 32, 16
-LEAD_CUES = 3
-NEARER_MS = 0.5
-WANTED_PERSON = 0.05
+# Lengths are in the learner's cues, of 64 ms.
+HANDOVER_CUES = 16  # a shorter gap or overlap does not end a turn
+ALONE_SHARE, TURN_CUES = 0.8, 64  # a voice is heard in cues that are this much its own, and so many of each turn
+GUEST_SECONDS, OTHER_VOICE_LOG_ODDS = 2.5, -3.0  # a new guest has so many clear frames, and such odds against the old
+
+FIRST_CLIP_CUES, CLIP_GROWTH, CLIP_CUES = (
+    4,
+    1.2,
+    128,
+)  # a stream's place is heard out first after a word, then ever later
+LEAD_CUES = 3  # of the quiet before its first sound, which shows how that begins
+SURE_PERSON = 2.0  # the log odds that a first word needs
+VOICE_CUES = 32  # fewer say nothing about a voice

@@ -13,6 +13,7 @@ from streamsep.dsp.hermitian import add_weighted, outer
 from streamsep.dsp.levels import ratio
 from streamsep.dsp.stft import STFT, Spectra
 from streamsep.dsp.tracking import track_floor
+from streamsep.localise.signatures.directions import DelayMeter, pure_points
 from streamsep.results import Audio
 from streamsep.tuning import learner as tuning
 from streamsep.tuning.learner import TILE_BINS, VIEWS
@@ -27,18 +28,40 @@ IN_ORDER = np.arange(BINS).reshape(TILE_BINS, TILES).T.ravel()  # picks a cue's 
 @dataclass(frozen=True)
 class Cues:
     points: np.ndarray  # (cues, M * M + 1, BINS)
+    weights: np.ndarray  # (cues, TILES)
     numbers: np.ndarray  # each one's place in time, counted in hops
     powers: np.ndarray  # of the trusted sound
+    delays_ms: np.ndarray  # of the second channel
+    peaks: np.ndarray  # of the GCC-PHAT there
+    pure_tiles: np.ndarray  # (cues, PURE_POINTS), as are the next two
+    pans: np.ndarray
+    pan_variances: np.ndarray
+
+    @property
+    def sharpness(self) -> np.ndarray:
+        """How much each cue's delay counts."""
+        return self.peaks**4 * np.sqrt(self.weights.sum(axis=1))
+
+    @property
+    def delay_steps(self) -> np.ndarray:
+        """The delays on a scale as fine as they are measured: 8 microseconds a step near zero, and 50 at 3 ms."""
+        return 60 * np.arcsinh(2 * self.delays_ms)
+
+    def pure_owners(self, shares: np.ndarray) -> np.ndarray:
+        """Who won each pure point, given each place's `shares` (cues, places, TILES)."""
+        best = shares == shares.max(axis=1, keepdims=True)  # several times quicker than argmax on this axis
+        owners = (best * np.arange(shares.shape[1], dtype=np.float32)[:, None]).max(axis=1).astype(np.intp)
+        return owners.take(self.pure_tiles + TILES * np.arange(len(self))[:, None])
 
     def __len__(self) -> int:
         return len(self.numbers)
 
     def __getitem__(self, rows: slice | np.ndarray) -> "Cues":
-        return Cues(self.points[rows], self.numbers[rows], self.powers[rows])
+        return Cues(*(values[rows] for values in vars(self).values()))
 
 
 class CueMaker:
-    """A stage from whole hops of sound (samples, M) to cues. Pauses give none. `hertz` (BINS,) has the bins' frequencies."""
+    """A stage from whole hops of sound (samples, M) to cues. Pauses give none. `hertz` (BINS,) is each bin's."""
 
     def __init__(self, rate: int, channels: int) -> None:
         shortest = STFT.symmetric(rate, VIEWS[0].seconds, 2)
@@ -46,6 +69,8 @@ class CueMaker:
         sizes = [shortest.size * round(view.seconds / VIEWS[0].seconds) for view in VIEWS]
         self._views = [_View(view, STFT(rate, size, size // 2, size)) for view, size in zip(VIEWS, sizes, strict=True)]
         self.hertz = np.concatenate([view.hertz for view in self._views])[IN_ORDER.argsort()]
+        self.delay_meter = DelayMeter(IN_ORDER[: VIEWS[0].tiles * TILE_BINS], self._views[0].hertz, channels)
+        self.channels = channels
         self._before, self.made = np.zeros((channels, max(sizes) // 2), np.float32), 0
 
     def process(self, block: Audio) -> Cues:
@@ -57,10 +82,12 @@ class CueMaker:
         for view in self._views if count else ():
             view.add(sound, overlap, self.made, points, first, powers)
             first += len(view.hertz) // TILE_BINS
-        self.made += count
-        return Cues(points, np.arange(self.made - count, self.made), powers)[
-            points[:, -1].sum(axis=1) > tuning.LEAST_POINTS
-        ]
+        weights = points[:, -1].reshape(-1, TILE_BINS, TILES).sum(axis=1)
+        heard = np.flatnonzero(weights.sum(axis=1) > tuning.LEAST_POINTS)
+        points, numbers, self.made = points[heard], self.made + heard, self.made + count
+        delays_ms, peaks = self.delay_meter.measure(points[:, :-1], points[:, -1:])
+        bins, *pure = pure_points(points)
+        return Cues(points, weights[heard], numbers, powers[heard], delays_ms[:, 0], peaks[:, 0], bins % TILES, *pure)
 
 
 class _View:

@@ -2,43 +2,36 @@
 
 import numpy as np
 
-from streamsep.localise.signatures.cues import BINS, TILES, Cues
-from streamsep.tuning.learner import REMEMBERED_CUES, TILE_BINS
+from streamsep.localise.signatures.cues import Cues
+from streamsep.tuning.learner import REMEMBERED_CUES
 
 
 class Memory:
-    """Has the fields of `Cues`, in no order, with `weights` (cues, TILES) and what each place won of each, `labels`."""
+    """Holds `cues` in no order, and in `labels` (cues, places + 1) the weight that each place has won of each."""
 
-    def __init__(self, channels: int) -> None:
-        self._points = np.zeros((REMEMBERED_CUES, channels**2 + 1, BINS), np.float32)
-        self._weights = np.zeros((REMEMBERED_CUES, TILES), np.float32)
-        self._numbers, self._powers = np.zeros(REMEMBERED_CUES, np.intp), np.zeros(REMEMBERED_CUES)
-        self.labels = np.zeros((0, 1), np.float32)
-        self._resize(0)
-
-    def __len__(self) -> int:
-        return len(self.numbers)
+    def __init__(self, none: Cues) -> None:
+        self._rows = Cues(*(np.zeros((REMEMBERED_CUES, *each.shape[1:]), each.dtype) for each in vars(none).values()))
+        self.cues, self.labels = none, np.zeros((0, 1), np.float32)
 
     def spare(self, count: int) -> np.ndarray:
-        """The rows to give up so that `count` more cues fit: the oldest of whoever has most."""
-        if (needed := len(self) + count - REMEMBERED_CUES) <= 0:
-            return self.numbers[:0]
-        owners = self.labels.argmax(axis=1)
-        order = np.lexsort((-self.numbers, owners))
-        newer = np.arange(len(order)) - np.searchsorted(owners[order], owners[order])
-        return order[np.argsort(newer, kind="stable")[-needed:]]
+        """The rows to give up so that `count` more cues fit: the oldest of whoever has most.
+
+        A cue that a place hardly won ages sooner, or stray sounds would in time replace a silent talker's words.
+        """
+        if (needed := len(self.cues) + count - REMEMBERED_CUES) <= 0:
+            return np.zeros(0, np.intp)
+        owners, won = self.labels.argmax(axis=1), self.labels.max(axis=1)
+        order = np.lexsort((-self.cues.numbers, owners))
+        owners, won = owners[order], won[order]
+        newer = np.arange(len(order)) - np.searchsorted(owners, owners)
+        usual = (np.bincount(owners, won * won) / (np.bincount(owners, won) + 1e-9))[owners]
+        return order[np.argsort(newer * np.maximum(1, usual / (4 * won)), kind="stable")[-needed:]]
 
     def add(self, cues: Cues, labels: np.ndarray, spare: np.ndarray) -> None:
-        rows = np.concatenate([spare, np.arange(len(self), len(self) + len(cues) - len(spare))])
-        self._resize(len(self) + len(cues) - len(spare))
-        self.labels = np.concatenate([self.labels, labels[len(spare) :]])
-        self.points[rows], self.numbers[rows], self.powers[rows] = cues.points, cues.numbers, cues.powers
-        self.weights[rows], self.labels[rows] = tile_weights(cues.points), labels
-
-    def _resize(self, count: int) -> None:
-        self.points, self.weights, self.powers = self._points[:count], self._weights[:count], self._powers[:count]
-        self.numbers = self._numbers[:count]
-
-
-def tile_weights(points: np.ndarray) -> np.ndarray:
-    return points[:, -1].reshape(-1, TILE_BINS, TILES).sum(axis=1)
+        count = len(self.cues) + len(cues) - len(spare)
+        rows = np.concatenate([spare, np.arange(len(self.cues), count)])
+        if count > len(self.cues):
+            self.cues, self.labels = self._rows[:count], np.concatenate([self.labels, labels[len(spare) :]])
+        for kept, new in zip(vars(self.cues).values(), vars(cues).values(), strict=True):
+            kept[rows] = new
+        self.labels[rows] = labels

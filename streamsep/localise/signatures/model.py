@@ -11,14 +11,11 @@ import numpy as np
 
 from streamsep.dsp import hermitian
 from streamsep.dsp.compiled import kernel
-from streamsep.dsp.gcc_phat import correlate
 from streamsep.dsp.hermitian import Size, add_weighted, trace_of_product
-from streamsep.localise.signatures.cues import BINS, IN_ORDER, TILES, VIEW_OF_TILE
+from streamsep.localise.signatures.cues import BINS, TILES, VIEW_OF_TILE, CueMaker
 from streamsep.tuning import learner as tuning
-from streamsep.tuning.learner import TILE_BINS, VIEWS
+from streamsep.tuning.learner import TILE_BINS
 
-_LAGS = 2048  # of the short view's GCC-PHAT: 16 microseconds apart
-_ONSET_BINS = IN_ORDER[: VIEWS[0].tiles * TILE_BINS]
 # A float's bits, read as an integer, are its logarithm to within 0.06, and far quicker. These are 1, and a factor of e.
 _ONE, _E = np.int32(127 << 23), 2**23 / math.log(2)
 
@@ -47,10 +44,9 @@ class Signatures:
 class Fitter:
     """Makes signatures of the points that places have won. `background` is that of all the sound, and is broad."""
 
-    def __init__(self, hertz: np.ndarray, channels: int) -> None:
+    def __init__(self, maker: CueMaker) -> None:
+        hertz, channels, self._meter = maker.hertz, maker.channels, maker.delay_meter
         self._radians_per_ms, self._channels = (2e-3 * np.pi * hertz).astype(np.float32), channels
-        bin_hz = float(hertz[TILES] - hertz[0])
-        self._lowest, self.lags_ms = round(hertz[0] / bin_hz), np.fft.fftfreq(_LAGS, bin_hz / 1000)
         centres = hertz.reshape(-1, TILES).mean(axis=0)
         near = np.exp(-abs(centres - centres[:, None]) / tuning.NEIGHBOUR_HZ) + tuning.FAR_SHARE
         self._near = (near * np.where(VIEW_OF_TILE[:, None] == VIEW_OF_TILE, 1, 0.2)).astype(np.float32)
@@ -78,7 +74,8 @@ class Fitter:
         sums = _gather((0,) * channels, points, before.inverses, np.ascontiguousarray(shares))
         counts = sums[:, -1:]
         sums = hermitian.normalised(sums[:, :-1], 0) * counts
-        delays_ms, peaks = self._delays(sums, counts)
+        delays_ms = np.zeros((len(sums), channels), np.float32)
+        delays_ms[:, 1:], peaks = self._meter.measure(sums, counts)
         radians = (delays_ms[:, self._pairs[1]] - delays_ms[:, self._pairs[0]])[..., None] * self._radians_per_ms
         cosine, sine = np.cos(radians), np.sin(radians)
         around = _turned(self._borrowed(_turned(sums, cosine, -sine)), cosine, sine)
@@ -91,25 +88,6 @@ class Fitter:
     def _borrowed(self, sums: np.ndarray) -> np.ndarray:
         tiles = np.ones(TILE_BINS, np.float32) @ sums.reshape(-1, TILE_BINS, TILES)
         return (tiles @ self._near).repeat(TILE_BINS, axis=0).reshape(sums.shape)
-
-    def correlations(self, sums: np.ndarray, counts: np.ndarray) -> np.ndarray:
-        """The GCC-PHAT (rows, M - 1, lags) of the onsets in each later channel with the first, up to 1."""
-        channels, sums, counts = self._channels, sums.take(_ONSET_BINS, -1), counts.take(_ONSET_BINS, -1)
-        trust, cross = counts / (counts + 1), sums[:, channels : 3 * channels - 2]
-        trust /= 2 * trust.sum(axis=-1, keepdims=True) + 1e-9
-        phases = np.zeros((len(sums), channels - 1, self._lowest + len(_ONSET_BINS)), np.complex64)
-        phases[..., self._lowest :] = cross[:, ::2] - 1j * cross[:, 1::2]
-        phases[..., self._lowest :] *= trust / (np.sqrt(sums[:, :1] * sums[:, 1:channels]) + 1e-12)
-        return correlate(phases, _LAGS)
-
-    def _delays(self, sums: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        correlations, delays_ms = self.correlations(sums, counts), np.zeros((len(sums), self._channels), np.float32)
-        lags = abs(correlations).argmax(axis=-1)
-        around = np.take_along_axis(correlations, (lags[..., None] + np.arange(-1, 2)) % _LAGS, -1)
-        before, peaks, after = around.transpose(2, 0, 1)
-        between = (after - before) / (4 * peaks - 2 * (before + after) + 1e-20)  # the top of a parabola
-        delays_ms[:, 1:] = self.lags_ms[lags] + between * self.lags_ms[1]
-        return delays_ms, peaks
 
 
 def _signatures(covariances: np.ndarray, *others: np.ndarray) -> Signatures:

@@ -1,0 +1,58 @@
+"""Where a new place might be: a signature is grown from a seed of sound, against the places as they stand."""
+
+import numpy as np
+
+from streamsep.localise.signatures.cues import TILES, Cues
+from streamsep.localise.signatures.evidence import Contest
+from streamsep.localise.signatures.model import Fitter, Signatures, compete, score
+from streamsep.tuning import learner as tuning
+
+
+def seeds(contest: Contest, cues: Cues, rng: np.random.Generator, turn: int) -> np.ndarray:
+    """The tiles (cues, SEEDS, TILES) of a few seeds, most likely from the sound that is explained worst.
+
+    In turn, a seed is one cue, the cues at one delay, the pure points at one pan, or a phrase.
+    """
+    tiles = np.zeros((len(cues), tuning.SEEDS, TILES), np.float32)
+    if turn % 4 == 2:
+        owners, sure = cues.pure_owners(contest.shares).ravel(), 1 / (1 + cues.pan_variances.ravel().astype(float))
+        pans = _drawn(rng, cues.pans.ravel(), sure * _astray(owners, cues.pans.ravel(), sure, tuning.SEED_DEGREES))
+        cue, seed, point = np.nonzero(abs(cues.pans[:, None] - pans[:, None]) < tuning.SEED_DEGREES)
+        tiles[cue, seed, cues.pure_tiles[cue, point]] = 1
+    elif turn % 4 == 1:
+        owners, steps = contest.shares.sum(axis=2).argmax(axis=1), cues.delay_steps
+        chosen = _drawn(rng, steps, cues.sharpness * _astray(owners, steps, cues.sharpness, tuning.SEED_STEPS))
+        tiles[abs(steps[:, None] - chosen) < tuning.SEED_STEPS] = 1
+    else:
+        totals, gains = cues.weights.sum(axis=1), (contest.held - contest.scores[:, -1]).sum(axis=1)
+        odds = totals * np.exp(-tuning.CURIOSITY * (gains / totals).argsort().argsort() / len(cues))
+        reach = tuning.PHRASE_CUES / 2 if turn % 4 else 0
+        tiles[abs(cues.numbers[:, None] - _drawn(rng, cues.numbers, odds)) <= reach] = 1
+    return tiles
+
+
+def _astray(owners: np.ndarray, values: np.ndarray, weights: np.ndarray, width: float) -> np.ndarray:
+    """Nearly 0 where a value is the commonest of some place, and 1 where it is some widths from all of those."""
+    steps = np.rint((values - values.min()) / width).astype(int)
+    size = steps.max() + 1
+    commonest = np.bincount(owners * size + steps, weights, (owners.max() + 1) * size).reshape(-1, size).argmax(axis=1)
+    return (abs(steps[:, None] - commonest[: max(1, len(commonest) - 1)]).min(axis=1) / 3).clip(0.03, 1) ** 2
+
+
+def _drawn(rng: np.random.Generator, values: np.ndarray, odds: np.ndarray) -> np.ndarray:
+    running = odds.cumsum(dtype=float)
+    return values[np.searchsorted(running, rng.random(tuning.SEEDS) * running[-1])]
+
+
+def grown(fitter: Fitter, contest: Contest, cues: Cues, seeds: np.ndarray) -> Signatures:
+    """The signature that gains most beyond its seed, of one for each of `seeds` (cues, seeds, TILES)."""
+    shares, signatures, held = seeds, fitter.background[[0] * seeds.shape[1]], contest.held[:, None]
+    for sweep in range(tuning.GROWING_SWEEPS):
+        signatures = fitter.fit(cues.points, signatures, shares)
+        margins = score(cues.points, signatures) - held
+        pairs = np.stack([margins, np.zeros_like(margins)], axis=2).reshape(-1, 2, TILES)
+        shares = compete(pairs, cues.weights.repeat(len(signatures), axis=0))[:, 0].reshape(margins.shape)
+        if sweep == tuning.CHOSEN_AT:
+            best = [int(np.einsum("nkt,nkt,nkt->k", shares, margins, 1 - seeds).argmax())]
+            signatures, shares = signatures[best], shares[:, best]
+    return fitter.fit(cues.points, signatures, shares)
