@@ -101,7 +101,7 @@ def in_turn(room, places, seconds=24):
     return record(images.astype(np.float32), RATE, noise_db=-40)
 
 
-MIDDLE = np.array([2.7, 2.3, 1.1])
+MIDDLE = np.array([2.5, 1.9, 1.1])
 RIGS = {  # half the spacing, the aims of the two microphones, and the talkers' bearings
     "four at crossed cardioids": (0.005, on_circle([135, 45], 0.5), [15, 65, 115, 165]),
     "mid and side": (0.0, on_circle([90, 180], [0.5, 1]), [30, 90, 150]),

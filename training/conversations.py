@@ -31,9 +31,9 @@ class Conversation:
 
 
 def random_conversation(rng: np.random.Generator, material: Material) -> Conversation:
-    at_once, rig = rng.random() < 0.42, rng.choice(["panned", "pair", "own", "call"], p=[0.17, 0.56, 0.2, 0.07])
+    at_once, rig = rng.random() < 0.42, rng.choice(["panned", "pair", "own", "call"], p=[0.2, 0.5, 0.24, 0.06])
     samples = RATE * (rng.integers(5, 16) if at_once else rng.integers(15, 45))
-    counts = {"panned": [1, 2, 3, 3, 4, 4, 5, 5, 6], "pair": [1, 2, 2, 2, 3, 3, 4, 4, 4 + (not at_once)]}
+    counts = {"panned": [1, 1, 1, 2, 3, 3, 4, 4, 5, 5, 6], "pair": [1, 2, 2, 2, 3, 3, 4, 4, 4 + (not at_once)]}
     talkers = int(rng.choice(counts.get(rig, [2] if rig == "call" else [1, 2, 2, 2, 2, 2, 2, 3])))
     voices = [_voice(rng, material, samples) for _ in range(talkers)]
     dry = np.stack(voices) if at_once else _in_turns(rng, voices)

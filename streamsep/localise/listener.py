@@ -13,7 +13,7 @@ from streamsep.localise.signatures.learner import Learner
 from streamsep.localise.steering import on_half_circle
 from streamsep.results import Audio, Mixing, Source
 from streamsep.tuning import learner as tuning
-from streamsep.tuning.coupling import FRAME_SECONDS, LIVE_OVERLAP, QUICK_FRAME_SECONDS
+from streamsep.tuning.coupling import FRAME_SECONDS, LIVE_OVERLAP, QUICK_FRAME_SECONDS, SAME_LAG_SECONDS
 
 
 class Listener:
@@ -48,6 +48,15 @@ class Listener:
     def lags(self) -> list[int]:
         """How many samples late each channel is taken to be."""
         return self._aligner.lags
+
+    @property
+    def misaligned(self) -> bool:
+        """Whether the coupling shows another lag. If a place has a clear, short path, that is only a wall's echo."""
+        lags, signatures = self.coupling.lags, self.learner.signatures
+        if not any(lags) or np.abs(np.subtract(lags, self.lags)).max() < SAME_LAG_SECONDS * self._rate:
+            return False
+        short = abs(signatures.delays_ms[:, 1:]) < 1000 * SAME_LAG_SECONDS
+        return not (short & (abs(signatures.peaks) > 2 * tuning.CLEAR_PEAK)).any()
 
     def line_up(self, lags: list[int]) -> None:
         """Learn anew with these lags, from the `recent` sound on. Each place's heir is the one that wins its cues."""

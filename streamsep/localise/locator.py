@@ -7,12 +7,10 @@ import numpy as np
 from streamsep.localise.labels import Labels
 from streamsep.localise.listener import Listener
 from streamsep.localise.pans import pan_at, pure_points
-from streamsep.localise.signatures.cues import TILES
 from streamsep.localise.signatures.learner import Place
 from streamsep.localise.steering import on_half_circle
 from streamsep.results import Audio, Layout, Source
 from streamsep.tuning import learner as tuning
-from streamsep.tuning.coupling import SAME_LAG_SECONDS
 
 
 class Locator:
@@ -26,19 +24,19 @@ class Locator:
 
     def __init__(self, rate: int, channels: int, *, sources: int | None = None) -> None:
         self.listener, self._wanted = Listener(rate, channels, tuning.LIVE_STEP_CUES), sources or 0
-        self.layout, self._same_lag = Layout("room"), SAME_LAG_SECONDS * rate
+        self.layout = Layout("room")
         self.places: list[Place | None] = []
         self._pans: dict[Place, float] = {}
         self._published, self._followed, self.doubt = self.listener.learner.signatures, 0, 0.0
         self._labels: Labels | None = None
+        self._wins: dict[int, tuple[np.ndarray, np.ndarray]] = {}
 
     def process(self, samples: Audio) -> Layout:
         """Hear the next `samples` (samples, M), of any length."""
         for cues in filter(len, self.listener.process(samples)):
-            lags = self.listener.coupling.lags
-            if any(lags) and np.abs(np.subtract(lags, self.listener.lags)).max() > self._same_lag:
-                self.listener.line_up(lags)
-            self._labels, now = None, int(cues.numbers[-1])
+            if self.listener.misaligned:
+                self.listener.line_up(self.listener.coupling.lags)
+            self._labels, self._wins, now = None, {}, int(cues.numbers[-1])
             drifted = self.layout.mixing == "panned" and now >= self._followed + tuning.FOLLOWING_CUES
             if drifted or self.listener.learner.signatures is not self._published:
                 self._publish(now)
@@ -54,24 +52,15 @@ class Locator:
             self._labels = Labels(memory.cues.numbers[order], weights, self.listener.cue_seconds)
         return self._labels
 
-    def won_since(self, index: int, first: int) -> list[int]:
-        """The numbers, from `first` on, of the cues that are mostly one place's."""
-        learner, place = self.listener.learner, self.places[index]
-        rows = np.flatnonzero(learner.memory.cues.numbers >= first)
-        labels = learner.memory.labels[rows]
-        own = labels[:, learner.places.index(place)] if place else 0
-        return sorted(learner.memory.cues.numbers[rows[own > labels.sum(axis=1) / 2 + tuning.LEAST_POINTS]].tolist())
-
-    def mask(self, index: int, hertz: np.ndarray) -> np.ndarray:
-        """(recent cues, hertz): one place's share of the sound. In a pause the share before it stays."""
-        listener, memory, place = self.listener, self.listener.learner.memory, self.places[index]
-        numbers = np.arange(listener.maker.made - len(listener.recent), listener.maker.made)
-        rows = np.flatnonzero(memory.cues.numbers >= numbers[0])
-        rows = rows[memory.cues.numbers[rows].argsort()]
-        shares = listener.learner.shares(memory.cues[rows])[:, listener.learner.places.index(place) if place else -1]
-        tiles = abs(listener.maker.hertz[:, None] - hertz).argmin(axis=0) % TILES
-        latest = np.searchsorted(memory.cues.numbers[rows], numbers, "right")
-        return np.pad(shares, ((1, 0), (0, 0)))[latest][:, tiles]
+    def won_since(self, index: int, first: int) -> dict[int, float]:
+        """One place's share of each cue that it has won, by their rising numbers from `first` on."""
+        if index not in self._wins:
+            learner, place = self.listener.learner, self.places[index]
+            labels, own = learner.memory.labels, learner.places.index(place) if place else -1
+            rows = np.flatnonzero((labels.argmax(axis=1) == own) & (labels[:, own] > 2 * tuning.LEAST_POINTS))
+            self._wins[index] = learner.memory.cues.numbers[rows], labels[rows, own] / labels[rows].sum(axis=1)
+        numbers, shares = self._wins[index]
+        return dict(sorted(zip(numbers[numbers >= first].tolist(), shares[numbers >= first].tolist(), strict=True)))
 
     def _publish(self, now: int) -> None:
         learner, mixing = self.listener.learner, self.listener.mixing

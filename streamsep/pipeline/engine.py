@@ -12,6 +12,7 @@ from streamsep.pipeline.lags import later
 from streamsep.pipeline.online import OnlineSchedule, hop_and_latency
 from streamsep.results import Audio, Images, Layout
 from streamsep.separation.prior import Prior, reconsidered
+from streamsep.talkers.people import People
 from streamsep.talkers.roster import Roster
 from streamsep.tuning import separation as tuning
 
@@ -31,7 +32,7 @@ class RecipeEngine:
         )
         self.hop, self.latency = hop_and_latency(rate, options.latency_ms)
         self._branches, self._coming = [self._new_branch(0, 0)], list[_Branch]()
-        self._people, self._lags, self._heard = self._roster.update(), self._locator.listener.lags, 0
+        self._people, self._lags, self._heard = People(self._locator.layout, []), self._locator.listener.lags, 0
         self.layout, self._ready = self._people.layout, np.zeros((self.hop, 0, MICROPHONES), np.float32)
         self._others: Audio | None = None
 
@@ -46,7 +47,7 @@ class RecipeEngine:
         places, *others = (branch.process(hop) for branch in self._branches + self._coming)
         for channel in range(1, len(self._branches)):
             places[:, channel] = others[channel - 1][:, channel]
-        if (people := self._roster.update()) is not self._people:
+        if (people := self._roster.process(places)) is not self._people:
             self._people, self.layout = people, later(people.layout, self._lags, self._rate)
         self._ready, self._others = people.images(places).transpose(2, 0, 1), people.other_sounds(places)
 

@@ -33,13 +33,13 @@ def nearest(layout: Layout) -> Layout:
 def held(layout: Layout, earlier: Layout) -> Layout:
     """A stream's next layout.
 
-    A change of channel would be heard, so a track keeps its own until another is far better.
+    A change of channel would be heard, so a track keeps its own until another is far louder, or nearer.
     """
     sources = list(layout.sources)
     for talker, before in enumerate(earlier.sources):
         now = sources[talker]
         kept, best = now.gains[before.channel] ** 2, now.gains[now.channel] ** 2
-        if now.channel != before.channel and kept * ratio(OWN_MICROPHONE_DB) > best:
+        if kept < best < kept * ratio(OWN_MICROPHONE_DB):
             sources[talker] = replace(now, channel=before.channel)
     return replace(layout, sources=tuple(sources))
 

@@ -6,7 +6,6 @@ sentence outweighs a minute of hiss, and a dog outweighs the talkers who leak in
 `python -m training.speech_detector` makes the weights.
 """
 
-from collections.abc import Callable
 from functools import cache
 
 import numpy as np
@@ -28,15 +27,10 @@ def person_probability(tracks: Audio, rate: int) -> np.ndarray:
     return np.array([judge(model, band_powers(model, track, rate)) for track in tracks.T])
 
 
-def person_log_odds(track: Audio, rate: int, mask: Callable[[np.ndarray], np.ndarray]) -> float:
-    """The network's own verdict on a part of a track (samples,), however short.
-
-    `mask` gives that part's share (steps, hertz) at some frequencies, in even steps over the track.
-    """
+def person_log_odds(track: Audio, rate: int) -> float:
+    """The network's own verdict on a track (samples,), however short."""
     model = load("person")
-    powers, shares = band_powers(model, track, rate), mask(model["band_hertz"])
-    shares = shares[np.arange(len(powers)) * len(shares) // len(powers)]
-    return _log_odds(model, powers * (shares * shares + ratio(tuning.MASKED_DB)))
+    return _log_odds(model, band_powers(model, track, rate))
 
 
 def band_powers(model: Model, track: Audio, rate: int) -> np.ndarray:

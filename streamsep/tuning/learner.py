@@ -69,7 +69,7 @@ SURE, SUSPICIOUS = 0.85, 0.36  # a less sure talker draws a warning, and so does
 # --- From signatures to positions and labels
 
 CLEAR_PEAK = 0.15  # of the GCC-PHAT; chance gives about half of it
-DEAD_GAIN = 1e-4  # no microphone's own noise is so faint
+DEAD_GAIN = 5e-4  # no microphone's own noise is so faint
 ORDERING_MS = 0.06  # delays that span less are those of crossed microphones
 STEP_SECONDS = 1.0  # of a survey
 RECENT_CUES = 128  # a stream keeps this much sound: enough to learn it again, or to know a voice

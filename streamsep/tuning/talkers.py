@@ -33,6 +33,8 @@ FIRST_CLIP_CUES, CLIP_GROWTH, CLIP_CUES = (
     1.2,
     128,
 )  # a stream's place is heard out first after a word, then ever later
+TRACK_SECONDS = 4.0  # of its latest sound show whether it is a person
 LEAD_CUES = 3  # of the quiet before its first sound, which shows how that begins
-SURE_PERSON = 2.0  # the log odds that a first word needs
+SURE_PERSON, SURE_OTHER = 2.0, -3.0  # the log odds that a first word needs, and those that take a track away again
+MOST_ODDS = 5.0  # that one verdict counts for
 VOICE_CUES = 32  # fewer say nothing about a voice

@@ -91,12 +91,11 @@ class Learner:
             self._surprise = max(0.0, min(self._surprise + shortfall, 2 * tuning.SURPRISING_POINTS))
         self._spare_trials = min(self._spare_trials + len(cues) / tuning.CUES_PER_SPARE_TRIAL, tuning.SPARE_TRIALS)
 
+        wait = (self._heard - self._changed) * tuning.SLOWING * (1 - self.doubt) ** 2
         if self._surprise > tuning.SURPRISING_POINTS and self._spare_trials >= 1:
             self._surprise, self._spare_trials = 1.0, self._spare_trials - 1
             self.review(self.memory.cues.numbers >= max(self._surprised_since, cues.numbers[-1] - tuning.PHRASE_CUES))
-        elif self._heard >= self._reviewed + np.clip(
-            (self._heard - self._changed) * tuning.SLOWING, *tuning.REVIEW_CUES
-        ):
+        elif self._heard >= self._reviewed + min(max(wait, tuning.REVIEW_CUES[0]), tuning.REVIEW_CUES[1]):
             self._reviewed = self._heard
             self.review()
 

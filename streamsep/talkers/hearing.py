@@ -1,0 +1,72 @@
+"""What one of a stream's places has said so far: enough to tell whether it is a person, and who."""
+
+from collections import deque
+
+import numpy as np
+
+from streamsep.dsp.levels import ratio
+from streamsep.localise.locator import Locator, Place
+from streamsep.results import Audio
+from streamsep.talkers.speech import person_log_odds
+from streamsep.tuning import talkers as tuning
+from streamsep.tuning.speech import MASKED_DB
+
+
+class Hearing:
+    """Follows one of a `locator`'s places.
+
+    Attributes:
+        count: how many cues it has won, of which `first` and `last` are the numbers.
+        is_person: this is final once it is true after some seconds of speech.
+    """
+
+    def __init__(self, rate: int, locator: Locator, place: Place) -> None:
+        self._rate, self._locator, self._place = rate, locator, place
+        self._clip = deque[Audio](maxlen=tuning.CLIP_CUES)
+        self._track: deque[Audio] = deque()
+        self.first, self.last, self.count, self.is_person = 0, -1, 0, False
+        self._due = float(tuning.FIRST_CLIP_CUES)
+        self._odds: float | None = None
+
+    @property
+    def voice(self) -> Audio:
+        """The mixture (samples,) in the latest cues that it won."""
+        return np.concatenate([np.zeros(1, np.float32), *self._clip])
+
+    def catch_up(self, images: Audio) -> bool:
+        """Take the next hop of all the places' images. Returns whether it has said enough to be judged anew."""
+        locator, recent = self._locator, self._locator.listener.recent
+        index, oldest = locator.places.index(self._place), locator.listener.maker.made - len(recent)
+        channel, shares = locator.layout.sources[index].channel, locator.won_since(index, max(self.last + 1, oldest))
+        if self._on_trial:
+            if shares and not self._track:  # its first sound came before it had a class in the filter
+                for number in range(max(min(shares) - tuning.LEAD_CUES, oldest), oldest + len(recent)):
+                    alone = shares.get(number, 0) > tuning.ALONE_SHARE
+                    self._track.append(recent[number - oldest][:, channel] * (1 if alone else ratio(MASKED_DB / 2)))
+            elif self._track:
+                self._track.append(images[index, channel].copy())
+                if len(self._track) * images.shape[2] > tuning.TRACK_SECONDS * self._rate:
+                    self._track.popleft()
+        for number in shares:
+            self._clip.append(recent[number - oldest][:, channel])
+            self.first, self.last, self.count = self.first if self.count else number, number, self.count + 1
+        if self.count < self._due:
+            return False
+        self._due = min(self.count * tuning.CLIP_GROWTH + 1, self.count + tuning.CLIP_CUES)
+        if self._on_trial:
+            self._judge()
+        return True
+
+    @property
+    def _on_trial(self) -> bool:
+        return not self.is_person or self.count < tuning.CLIP_CUES
+
+    def _judge(self) -> None:
+        """A wait costs some words, and a mistake a whole track. So the odds must be long at first, and later even."""
+        odds = np.clip(person_log_odds(np.concatenate(self._track), self._rate), -tuning.MOST_ODDS, tuning.MOST_ODDS)
+        # One verdict does not outweigh all before it: a tune's place wins a newcomer's words until they have their own.
+        self._odds = odds if self._odds is None else (self._odds + odds) / 2
+        if self.is_person:
+            self.is_person = bool(self._odds > tuning.SURE_OTHER)
+        else:
+            self.is_person = bool(min(odds, self._odds) > tuning.SURE_PERSON * (1 - len(self._clip) / tuning.CLIP_CUES))
