@@ -85,7 +85,7 @@ def test_an_offset_alone_changes_no_sample():
 
 @cache
 def conversation():
-    """45 s in which no words come twice, by two hosts who each have a microphone."""
+    """45 s in which no words come twice, from two seats that each have a microphone."""
     turns = np.arange(45 * RATE) // (2 * RATE) % 2 == np.arange(2)[:, None]
     dry = scenes.voices(6, 15).T.reshape(2, -1) * turns
     wet = scenes.reverberate(dry.T, RATE, [-88, 86], scenes.Room(spacing=0.9, distance=0.7))
@@ -157,7 +157,8 @@ def test_the_command_names_a_jump_and_finds_the_talkers(cli):
     soundfile.write("guest.wav", without(second, (21, 2)), RATE)
     report = json.loads(cli("separate", "--pair", "host.wav", "guest.wav", "--fast", "--json").out)
     (jump,) = report["pair"]["jumps"]
-    assert len(report["sources"]) == 2 and (jump["file"], round(jump["at_seconds"])) == (2, 21)
+    assert {round(source["delay_ms"]) for source in report["sources"]} == {-3, 3}
+    assert (jump["file"], round(jump["at_seconds"])) == (2, 21)
     assert "guest.wav lacks 2.000 s of sound at about 2" in report["warnings"][0]
 
 

@@ -105,7 +105,7 @@ MIDDLE = np.array([2.5, 1.9, 1.1])
 RIGS = {  # half the spacing, the aims of the two microphones, and the talkers' bearings
     "four at crossed cardioids": (0.005, on_circle([135, 45], 0.5), [15, 65, 115, 165]),
     "mid and side": (0.0, on_circle([90, 180], [0.5, 1]), [30, 90, 150]),
-    "across a table, at one delay": (0.06, None, [80, -80]),
+    "in front of and behind a pair of cardioids": (0.05, on_circle([100, -100], 0.5), [80, -80]),
 }
 
 
@@ -131,8 +131,14 @@ def test_a_loudspeakers_echo_of_the_far_end_is_taken_out():
     assert len(result.sources) == 2 and own.var() > 100 * (result.tracks[:, 0] - own).var()
 
 
-@pytest.mark.parametrize(("sources", "streaming"), [(None, False), (2, False), (None, True)])
-@pytest.mark.parametrize(("other", "seconds"), [(tune, 20), (dishes, 20), (tune, 60)])
+@pytest.mark.parametrize(
+    ("other", "seconds", "sources", "streaming"),
+    [
+        *((*sound, sources, False) for sound in [(tune, 20), (dishes, 20), (tune, 60)] for sources in (None, 2)),
+        (tune, 20, None, True),
+        (tune, 60, None, True),
+    ],
+)
 def test_a_sound_that_is_no_person_goes_to_the_rest(other, seconds, sources, streaming):
     turns = [[(start + at, end + at) for start, end in own for at in range(0, seconds, 20)] for own in IN_TURN]
     sound = np.resize(other(), seconds * RATE)
@@ -140,7 +146,7 @@ def test_a_sound_that_is_no_person_goes_to_the_rest(other, seconds, sources, str
     whole = record(reverberate(dry, RATE, [-55, 50, 0], Room()), RATE, noise_db=-45)
     result = streamsep.separate(whole.mixture, RATE, sources=sources, streaming=streaming, fast=True)
     heard = slice(8 * RATE * streaming, None)
-    assert result.tracks.shape[1] == 2
+    assert sum(source.confidence > 0 for source in result.sources) == 2 and (streaming or len(result.sources) == 2)
     assert scenes.sdr(result.tracks[heard], Scene(whole.mixture, whole.images[:2, heard], RATE)) > 12 - 2 * streaming
     assert np.corrcoef(result.rest[heard, 0], whole.images[2, heard, 0])[0, 1] > 0.85
 

@@ -201,7 +201,7 @@ def test_a_knock_costs_no_talker_and_changes_no_level(make, at, decay_seconds, s
     knocked = quiet.copy()
     knocked[at * 16000 :][:8000] += np.random.default_rng(0).uniform(-1, 1, (8000, 2)) * np.exp(-times / decay_seconds)
     clean, result = (streamsep.separate(sound, 16000, streaming=streaming) for sound in (quiet, knocked))
-    levels = [sorted(source.level_db for source in each.sources) for each in (result, clean)]
+    levels = [sorted(source.level_db for source in each.sources if source.confidence) for each in (result, clean)]
     assert levels[0] == pytest.approx(levels[1], abs=2.5)
     later = Scene(quiet[5 * 16000 :], scene.images[:, 5 * 16000 :] / 100, 16000)
     assert scenes.sdr(result.tracks[5 * 16000 :], later) > scenes.sdr(clean.tracks[5 * 16000 :], later) - 1.5

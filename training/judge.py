@@ -27,7 +27,7 @@ from training.rooms import RATE
 
 WEIGHTS = Path(__file__).parent.parent / "streamsep/models/weights/judge.npz"
 ROUNDS = (0.1, 0.3, 0.6)  # of the conversations
-MEMBERS, WIDTHS, EPOCHS, BATCH, DROPOUT = 3, (96, 48), 8, 256, 0.25
+MEMBERS, WIDTHS, EPOCHS, BATCH, DROPOUT = 3, (96, 48), 7, 256, 0.25
 MOST_NOISE, LEAST_POINTS = 0.45, 20  # in a place that is a source
 MISSED_POINTS, MISSED_SHARE = 150, 0.02  # a source with less is not missed
 
@@ -121,7 +121,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m training.judge", description=__doc__)
     parser.add_argument("speech", type=Path, nargs="+", help="folders or files of speech")
     parser.add_argument("--other", type=Path, nargs="+", required=True, help="music, animals, machines and weather")
-    parser.add_argument("--conversations", type=int, default=4000)
+    parser.add_argument("--conversations", type=int, default=7000)
     parser.add_argument("--output", type=Path, default=WEIGHTS)
     parser.add_argument("--seed", type=int, default=1)
     options, model, cases = parser.parse_args(), None, []

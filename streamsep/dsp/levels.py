@@ -28,6 +28,15 @@ def without_knocks(power: NDArray[np.floating], frame_seconds: float) -> NDArray
     return np.minimum(power, ceiling(np.bincount(octaves, minlength=OCTAVES).tolist(), frame_seconds))
 
 
+def knocks_silenced(tracks: Audio, rate: int) -> Audio:
+    """Changes tracks (places, samples) in place, and returns them with silence in what is far louder than any speech."""
+    frame = round(tuning.KNOCK_SECONDS * rate)
+    power = np.add.reduceat(tracks * tracks, np.arange(0, tracks.shape[1], frame), axis=1)
+    for place, knock in np.argwhere(power > without_knocks(power, tuning.KNOCK_SECONDS / len(tracks))):
+        tracks[place, knock * frame : (knock + 1) * frame] = 0
+    return tracks
+
+
 def knock_gain(power: ArrayLike, most: ArrayLike) -> NDArray[np.floating]:
     """The gain that puts a frame over the ceiling `most` as far under it, but no further than the speech's pauses."""
     excess = np.divide(power, most)

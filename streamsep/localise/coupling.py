@@ -31,7 +31,7 @@ class Coupling:
             Reblocker(channels),
             0,
         )
-        self._repeats = max(1, overlap / 2)  # frames that overlap by more than half share their chance
+        self._overlap = overlap
         self._band = self._stft.hertz > tuning.LOWEST_HZ
         self._phases = np.zeros((channels - 1, self._stft.bins), np.complex64)
         self._points = np.zeros((channels - 1, 1))
@@ -46,7 +46,7 @@ class Coupling:
             spectra, powers = parts[::2] + 1j * parts[1::2], parts[::2] ** 2 + parts[1::2] ** 2
             cross, amplitude = spectra[1:] * spectra[0].conj(), np.sqrt(powers[1:] + powers[0]) + np.float32(1e-15)
             self._phases += cross * (1 / (np.abs(cross) + np.float32(1e-30)))
-            self._points += np.count_nonzero(cross, axis=1, keepdims=True) * self._repeats
+            self._points += np.count_nonzero(cross, axis=1, keepdims=True) * self._overlap  # those share their chance
             terms = np.stack([cross.imag / amplitude, amplitude])
             self._sums[0] += terms
             self._sums[1] += terms * terms

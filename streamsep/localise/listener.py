@@ -8,6 +8,7 @@ import numpy as np
 
 from streamsep.dsp.blocks import Aligner, Reblocker
 from streamsep.localise.coupling import Coupling
+from streamsep.localise.pans import turned
 from streamsep.localise.signatures.cues import CueMaker, Cues
 from streamsep.localise.signatures.learner import Learner
 from streamsep.localise.steering import on_half_circle
@@ -80,27 +81,35 @@ class Listener:
 
     def sources(self) -> list[Source]:
         """The main path from each of the learner's places. One that is only a microphone's outage has confidence 0."""
-        signatures, sources = self.learner.signatures, []
+        signatures, memory, sources = self.learner.signatures, self.learner.memory, []
         # With no clear peak a microphone hears only noise or reverberation, which has no delay or polarity.
         peaks = np.pad(signatures.peaks * (abs(signatures.peaks) > tuning.CLEAR_PEAK), ((0, 0), (1, 0)))
         paths = np.where(peaks < 0, -1, 1) * signatures.gains, np.where(peaks, signatures.delays_ms, 0)
         # If the microphones share a room, then nobody is digitally silent in one of them.
         shared = not self.by_gains and not any(self.lags) and (abs(peaks) > 2 * tuning.CLEAR_PEAK).any()
-        for place, gains, delays_ms in zip(self.learner.places, *(each.tolist() for each in paths), strict=True):
-            confidence = 0.0 if shared and min(map(abs, gains)) < tuning.DEAD_GAIN else place.confidence
+        dead = (abs(turned(2 * memory.cues.pans)) < tuning.DEAD_DEGREES).all(axis=1)
+        outages = shared & (dead @ memory.labels > ~dead @ memory.labels)[:-1]
+        for place, outage, gains, delays_ms in zip(
+            self.learner.places, outages, *(p.tolist() for p in paths), strict=True
+        ):
+            confidence = 0.0 if outage else place.confidence
             pan = on_half_circle(math.degrees(math.atan2(gains[1], gains[0])))
             sources.append(Source(pan, delays_ms[1], confidence, gains=tuple(gains), delays_ms=tuple(delays_ms)))
         return sources
 
     def _learn(self, sound: Audio) -> Cues:
         self.coupling.process(sound)
-        if self.by_gains:  # once a path through the air has shown, there is no more to learn
-            self._quick.process(sound)
-            self.by_gains = self._quick.by_gains and self.coupling.by_gains
         self.recent.extend(
             sound[start : start + self.maker.hop].copy() for start in range(0, len(sound), self.maker.hop)
         )
-        return self._hear(sound)
+        cues, signatures = self._hear(sound), self.learner.signatures
+        if self.by_gains and len(cues):  # once a path through the air has shown, there is no more to learn
+            self._quick.process(sound)
+            # Talkers at mirrored delays leave the summed cross-spectra real, but each has a clear path of their own.
+            delayed = (abs(signatures.delays_ms[:, 1:]) > tuning.SURE_MS) & (abs(signatures.peaks) > tuning.SURE_PEAK)
+            delayed = delayed[signatures.counts.sum(axis=1) > tuning.SURE_POINTS]
+            self.by_gains = self._quick.by_gains and self.coupling.by_gains and not delayed.any()
+        return cues
 
     def _hear(self, sound: Audio) -> Cues:
         if len(cues := self.maker.process(self._aligner.process(sound))):

@@ -24,13 +24,22 @@ def speaking(found: Survey) -> np.ndarray:
     return found.evidence > tuning.SPEAKING_SHARE * np.array(usual)
 
 
-def clearest_spans(found: Survey, rate: int) -> list[list[Span]]:
-    """The samples of each place's exemplar, in order of time. All are equally long."""
+def _clearest_steps(found: Survey) -> np.ndarray:
     clarity = found.evidence**2 / (found.evidence.sum(axis=1, keepdims=True) + 1e-30)
     whole = clarity[:-1] if len(clarity) > 1 else clarity  # the last step is shorter
-    best = np.sort(np.argsort(-whole, axis=0)[: round(tuning.EXEMPLAR_SECONDS / found.step_seconds)], axis=0)
+    return np.sort(np.argsort(-whole, axis=0)[: round(tuning.EXEMPLAR_SECONDS / found.step_seconds)], axis=0)
+
+
+def without_pauses(clips: Audio, found: Survey) -> Audio:
+    """The exemplars' images (places, M, samples), silent in the steps that hold only what leaks from the others."""
+    sounding = np.take_along_axis(speaking(found), _clearest_steps(found), axis=0).T
+    return clips * sounding[:, None, np.arange(clips.shape[2]) * sounding.shape[1] // clips.shape[2]]
+
+
+def clearest_spans(found: Survey, rate: int) -> list[list[Span]]:
+    """The samples of each place's exemplar, in order of time. All are equally long."""
     length = round(found.step_seconds * rate)
-    return [[(step * length, (step + 1) * length) for step in steps] for steps in best.T.tolist()]
+    return [[(step * length, (step + 1) * length) for step in steps] for steps in _clearest_steps(found).T.tolist()]
 
 
 def read_exemplars(recording: Recording, found: Survey) -> list[Exemplar]:

@@ -18,7 +18,7 @@ from streamsep.localise.doubts import doubted, made_up
 from streamsep.localise.survey import Survey, survey
 from streamsep.models.runtime import Network
 from streamsep.options import MAX_TALKERS, Options
-from streamsep.pipeline.exemplars import Exemplar, Span, clearest_spans, read_exemplars, speaking
+from streamsep.pipeline.exemplars import Exemplar, Span, clearest_spans, read_exemplars, speaking, without_pauses
 from streamsep.pipeline.lags import lined_up, with_lags
 from streamsep.pipeline.segment import separate_segment
 from streamsep.progress import Progress, divided
@@ -114,6 +114,7 @@ def _people(found: Survey, clips: Audio, recording: Recording, options: Options)
     """Judged on each place's clearest seconds (places, M, samples)."""
     if not found.layout.sources:
         return People(found.layout, [])
+    clips = without_pauses(clips, found)
     people = find_people(found.layout, clips, recording.rate, found.evidence * speaking(found), options.sources)
     if len(people.places) < (most := options.sources or MAX_TALKERS):
         seated = [places[0] for places in people.places if len(places) == 1]

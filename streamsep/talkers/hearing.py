@@ -4,7 +4,7 @@ from collections import deque
 
 import numpy as np
 
-from streamsep.dsp.levels import ratio
+from streamsep.dsp.levels import knocks_silenced, ratio
 from streamsep.localise.locator import Locator, Place
 from streamsep.results import Audio
 from streamsep.talkers.speech import person_log_odds
@@ -16,17 +16,21 @@ class Hearing:
     """Follows one of a `locator`'s places.
 
     Attributes:
-        count: how many cues it has won, of which `first` and `last` are the numbers.
+        count: how many cues it has won, and `numbers` are those of the latest.
         is_person: this is final once it is true after some seconds of speech.
     """
 
     def __init__(self, rate: int, locator: Locator, place: Place) -> None:
         self._rate, self._locator, self._place = rate, locator, place
         self._clip = deque[Audio](maxlen=tuning.CLIP_CUES)
+        self.numbers = deque[int](maxlen=tuning.CLIP_CUES)
         self._track: deque[Audio] = deque()
-        self.first, self.last, self.count, self.is_person = 0, -1, 0, False
-        self._due = float(tuning.FIRST_CLIP_CUES)
-        self._odds: float | None = None
+        self.count, self.is_person = 0, False
+        self._due, self._odds, self._verdicts = float(tuning.FIRST_CLIP_CUES), 0.0, 0
+
+    @property
+    def last(self) -> int:
+        return self.numbers[-1] if self.numbers else -1
 
     @property
     def voice(self) -> Audio:
@@ -49,7 +53,8 @@ class Hearing:
                     self._track.popleft()
         for number in shares:
             self._clip.append(recent[number - oldest][:, channel])
-            self.first, self.last, self.count = self.first if self.count else number, number, self.count + 1
+            self.numbers.append(number)
+            self.count += 1
         if self.count < self._due:
             return False
         self._due = min(self.count * tuning.CLIP_GROWTH + 1, self.count + tuning.CLIP_CUES)
@@ -63,9 +68,11 @@ class Hearing:
 
     def _judge(self) -> None:
         """A wait costs some words, and a mistake a whole track. So the odds must be long at first, and later even."""
-        odds = np.clip(person_log_odds(np.concatenate(self._track), self._rate), -tuning.MOST_ODDS, tuning.MOST_ODDS)
+        track = knocks_silenced(np.concatenate(self._track)[None], self._rate)[0]
+        odds = np.clip(person_log_odds(track, self._rate), -tuning.MOST_ODDS, tuning.MOST_ODDS)
         # One verdict does not outweigh all before it: a tune's place wins a newcomer's words until they have their own.
-        self._odds = odds if self._odds is None else (self._odds + odds) / 2
+        self._verdicts += 1
+        self._odds += (odds - self._odds) / min(self._verdicts, tuning.POOLED_VERDICTS)
         if self.is_person:
             self.is_person = bool(self._odds > tuning.SURE_OTHER)
         else:

@@ -10,7 +10,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from streamsep.dsp.levels import loudest_channel, without_knocks
+from streamsep.dsp.levels import knocks_silenced, loudest_channel
 from streamsep.options import MAX_TALKERS
 from streamsep.results import Audio, Layout
 from streamsep.talkers.microphones import nearest
@@ -70,7 +70,7 @@ def find_people(layout: Layout, clips: Audio, rate: int, speaking: np.ndarray, w
         speaking: (steps, places), how strongly each place sounds over the whole recording.
         wanted: how many people there are, if that is known.
     """
-    tracks = _without_knocks(clips[range(len(clips)), loudest_channel(clips.transpose(2, 0, 1))], rate).T
+    tracks = knocks_silenced(clips[range(len(clips)), loudest_channel(clips.transpose(2, 0, 1))], rate).T
     human, totals = person_probability(tracks, rate), speaking.sum(axis=0)
     least = wanted or 0
     if wanted and human.max() < 0.5:  # the user must mean other sources, such as instruments
@@ -97,15 +97,6 @@ def find_people(layout: Layout, clips: Audio, rate: int, speaking: np.ndarray, w
     channels = (int(loudest_channel(np.concatenate(clips[places], axis=1).T)) for places in people)
     sources = (replace(layout.sources[places[0]], channel=each) for places, each in zip(people, channels, strict=True))
     return People(nearest(replace(layout, sources=tuple(sources))), people)
-
-
-def _without_knocks(tracks: Audio, rate: int) -> Audio:
-    """Tracks (places, samples) with the frames silenced that are far louder than anybody's speech."""
-    frame = round(tuning.FRAME_SECONDS * rate)
-    power = np.add.reduceat(tracks * tracks, np.arange(0, tracks.shape[1], frame), axis=1)
-    for place, knock in np.argwhere(power > without_knocks(power, tuning.FRAME_SECONDS / len(tracks))):
-        tracks[place, knock * frame : (knock + 1) * frame] = 0
-    return tracks
 
 
 def _succeeds(speaking: np.ndarray, earlier: list[int], later: list[int]) -> bool:

@@ -20,12 +20,13 @@ from streamsep.tuning import talkers as tuning
 
 @dataclass(eq=False)
 class _Column:
-    """The `places` of one person, the latest last. It has held `spoken` cues from places that have left it.
+    """The `places` of one person, the latest last, `since` a cue's number. It has held `spoken` cues from places that have left it.
 
     If it is empty, it is kept for an `heir`, or for the place that was `lent` to another column as the same person.
     """
 
     places: list[Place]
+    since: int
     spoken: int = 0
     heir: Place | None = None
     lent: tuple[Place, int] | None = None  # and how much that person had said at their other places by then
@@ -73,17 +74,24 @@ class Roster:
                     column.places, self._heard[heir].is_person = [heir], True
 
     def _seat(self, place: Place) -> None:
-        """Give a newcomer a column that held only a false start, or a new one, or that of whoever is silent longest."""
-        empty = sorted((each for each in self._columns if not each.places), key=lambda each: each.heir is not place)
-        if unused := [each for each in empty if each.heir is place or each.spoken < tuning.VOICE_CUES]:
-            unused[0].places, unused[0].heir = [place], None
-        elif len(self._columns) < self._most:
-            self._columns.append(_Column([place]))
-        elif absent := self._silent_since(place):
-            column = min(absent, key=self._last_heard)
-            if not column.places or self._heard[place].count >= tuning.VOICE_CUES / 2:
-                self._heard |= {left: Hearing(self._rate, self._locator, left) for left in column.places}
-                column.places, column.lent = [place], None
+        """Give a newcomer a new column, unless one has held little but their sound, or none is left."""
+        heard, empty = self._heard[place], [each for each in self._columns if not each.places]
+        since = heard.numbers[-min(len(heard.numbers), tuning.FIRST_CLIP_CUES)]
+        own = [each for each in self._columns if each.heir is place or self._carried(each, heard)]
+        own += [each for each in empty if each.spoken < tuning.VOICE_CUES]
+        if not own and len(self._columns) < self._most:
+            self._columns.append(_Column([place], since))
+            return
+        if not own and (empty or heard.count >= tuning.VOICE_CUES / 2):
+            own = sorted(self._silent_since(list(heard.numbers)[-tuning.VOICE_CUES :][0]), key=self._last_heard)
+        for column in own[:1]:
+            self._heard |= {left: Hearing(self._rate, self._locator, left) for left in column.places}
+            column.places, column.since, column.heir, column.lent = [place], since, None, None
+
+    def _carried(self, column: _Column, newcomer: Hearing) -> bool:
+        """Whether most of what a column has held proves to be a newcomer's, for whom another place stood in."""
+        numbers = [number for place in column.places for number in self._heard[place].numbers if number >= column.since]
+        return len(set(numbers) & set(newcomer.numbers)) > (len(numbers) + column.spoken) / 2
 
     def _recognise(self, place: Place, column: _Column) -> None:
         """Someone who has only changed seats goes back to their column. If both seats go on speaking, that was wrong."""
@@ -92,7 +100,11 @@ class Roster:
                 column.places.remove(place)
                 own.places = [place]
                 return
-        absent = [earlier for earlier in self._silent_since(place) if earlier.places]
+        absent = [
+            earlier
+            for earlier in self._silent_since(self._heard[place].numbers[0])
+            if earlier.places and earlier is not column
+        ]
         fresh = tuning.VOICE_CUES <= self._heard[place].count < 2 * tuning.CLIP_CUES
         if absent and fresh and column.places == [place] and not column.lent:
             voices = [self._heard[each].voice for each in (place, *(earlier.places[-1] for earlier in absent))]
@@ -105,9 +117,8 @@ class Roster:
     def _said(self, column: _Column, but: Place) -> int:
         return sum(self._heard[place].count for place in column.places if place is not but)
 
-    def _silent_since(self, newcomer: Place) -> list[_Column]:
-        first = self._heard[newcomer].first + tuning.HANDOVER_CUES
-        return [each for each in self._columns if newcomer not in each.places and self._last_heard(each) < first]
+    def _silent_since(self, cue: int) -> list[_Column]:
+        return [column for column in self._columns if self._last_heard(column) < cue + tuning.HANDOVER_CUES]
 
     def _last_heard(self, column: _Column) -> int:
         return max((self._heard[place].last for place in column.places), default=-1)

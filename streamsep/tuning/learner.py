@@ -46,7 +46,10 @@ REMEMBERED_CUES = 384  # 25 s of speech, shared evenly between the places
 PHRASE_CUES, SEED_DEGREES, SEED_STEPS = 20, 1.5, 2.0  # how far a seed reaches in time, in pan and in delay
 CURIOSITY = 3.0  # the log odds of the worst explained cue as a seed, against the best
 SEEDS, CHOSEN_AT, GROWING_SWEEPS = 3, 1, 3  # the best of the seeds is chosen after the second sweep
-JOINT_SWEEPS, DOUBTFUL = (1, 2), 0.05  # with the other places; the further ones if the verdict is not this near 0 or 1
+JOINT_SWEEPS, DOUBTFUL = (
+    (1, 2, 3),
+    0.05,
+)  # with the other places; the further ones if the verdict is not this near 0 or 1
 
 # --- Reviews. Their pace is counted in cues, so a pause costs nothing.
 
@@ -69,7 +72,12 @@ SURE, SUSPICIOUS = 0.85, 0.36  # a less sure talker draws a warning, and so does
 # --- From signatures to positions and labels
 
 CLEAR_PEAK = 0.15  # of the GCC-PHAT; chance gives about half of it
-DEAD_GAIN = 5e-4  # no microphone's own noise is so faint
+SURE_PEAK, SURE_MS, SURE_POINTS = (
+    0.5,
+    0.15,
+    1500,
+)  # a blend of pans has no such peak so far from zero, once it has so many points
+DEAD_DEGREES = 0.01  # no microphone's own noise is so faint
 ORDERING_MS = 0.06  # delays that span less are those of crossed microphones
 STEP_SECONDS = 1.0  # of a survey
 RECENT_CUES = 128  # a stream keeps this much sound: enough to learn it again, or to know a voice

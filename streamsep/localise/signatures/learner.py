@@ -105,6 +105,8 @@ class Learner:
         if not len(self.memory.cues):
             return
         for _ in range(tuning.MOST_LAST_REVIEWS):
+            for place in self.places:  # no more evidence will come
+                place.least = 0.5
             quiet = 0 if self.review() else quiet + 1
             if quiet >= max(tuning.LAST_REVIEWS, 2 * len(self.places)):
                 break

@@ -4,7 +4,7 @@ import numpy as np
 
 from streamsep.localise.signatures.cues import TILES, Cues
 from streamsep.localise.signatures.evidence import Contest
-from streamsep.localise.signatures.model import Fitter, Signatures, compete, score
+from streamsep.localise.signatures.model import Fitter, Signatures, compete, score, won
 from streamsep.tuning import learner as tuning
 
 
@@ -53,6 +53,8 @@ def grown(fitter: Fitter, contest: Contest, cues: Cues, seeds: np.ndarray) -> Si
         pairs = np.stack([margins, np.zeros_like(margins)], axis=2).reshape(-1, 2, TILES)
         shares = compete(pairs, cues.weights.repeat(len(signatures), axis=0))[:, 0].reshape(margins.shape)
         if sweep == tuning.CHOSEN_AT:
-            best = [int(np.einsum("nkt,nkt,nkt->k", shares, margins, 1 - seeds).argmax())]
+            # By the point, or a broad signature would win that only fits the overlaps better than the background does.
+            gains = np.einsum("nkt,nkt,nkt->k", shares, margins, 1 - seeds)
+            best = [int((gains / (won(shares, cues.weights).sum(axis=0) + tuning.SURPRISING_POINTS)).argmax())]
             signatures, shares = signatures[best], shares[:, best]
     return fitter.fit(cues.points, signatures, shares)
