@@ -216,4 +216,6 @@ def test_a_quiet_lead_in_costs_nothing(seconds, hiss, streaming):
         streamsep.separate(sound, scene.rate, streaming=streaming, fast=True).tracks
         for sound in (scene.mixture, np.r_[lead_in, scene.mixture])
     )
-    assert scenes.sdr(late[len(lead_in) :], scene) > scenes.sdr(usual, scene) - 1
+    start = 2 * scene.rate * streaming  # the order in which a stream finds them is chance
+    heard = Scene(scene.mixture, scene.images[:, start:], scene.rate)
+    assert scenes.sdr(late[len(lead_in) + start :], heard) > scenes.sdr(usual[start:], heard) - 1

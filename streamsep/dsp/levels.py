@@ -29,7 +29,7 @@ def without_knocks(power: NDArray[np.floating], frame_seconds: float) -> NDArray
 
 
 def knocks_silenced(tracks: Audio, rate: int) -> Audio:
-    """Changes tracks (places, samples) in place, and returns them with silence in what is far louder than any speech."""
+    """Tracks (places, samples), changed in place: what is far louder than any speech is silenced."""
     frame = round(tuning.KNOCK_SECONDS * rate)
     power = np.add.reduceat(tracks * tracks, np.arange(0, tracks.shape[1], frame), axis=1)
     for place, knock in np.argwhere(power > without_knocks(power, tuning.KNOCK_SECONDS / len(tracks))):

@@ -77,7 +77,9 @@ class Listener:
     @property
     def mixing(self) -> Mixing:
         """Talkers may differ in level alone and still be in a room, as at close microphones. Their bleed shows it."""
-        return "panned" if self.by_gains and self.learner.places else "room"
+        signatures = self.learner.signatures  # a clear delay shows a room sooner than the coupling does
+        delayed = (abs(signatures.delays_ms[:, 1:]) > tuning.SURE_MS) & (abs(signatures.peaks) > tuning.SURE_PEAK)
+        return "panned" if self.by_gains and len(signatures) and not delayed.any() else "room"
 
     def sources(self) -> list[Source]:
         """The main path from each of the learner's places. One that is only a microphone's outage has confidence 0."""
@@ -102,13 +104,10 @@ class Listener:
         self.recent.extend(
             sound[start : start + self.maker.hop].copy() for start in range(0, len(sound), self.maker.hop)
         )
-        cues, signatures = self._hear(sound), self.learner.signatures
+        cues = self._hear(sound)
         if self.by_gains and len(cues):  # once a path through the air has shown, there is no more to learn
             self._quick.process(sound)
-            # Talkers at mirrored delays leave the summed cross-spectra real, but each has a clear path of their own.
-            delayed = (abs(signatures.delays_ms[:, 1:]) > tuning.SURE_MS) & (abs(signatures.peaks) > tuning.SURE_PEAK)
-            delayed = delayed[signatures.counts.sum(axis=1) > tuning.SURE_POINTS]
-            self.by_gains = self._quick.by_gains and self.coupling.by_gains and not delayed.any()
+            self.by_gains = self._quick.by_gains and self.coupling.by_gains
         return cues
 
     def _hear(self, sound: Audio) -> Cues:

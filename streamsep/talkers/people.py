@@ -51,7 +51,7 @@ class People:
 
     def with_guests(self, changes: dict[int, list[int]], most: int) -> "People":
         """With one more person for each sample at which a place's voice changes, while there are at most `most`."""
-        sources, places, stays, spare = [], [], {}, most - len(self.places)
+        sources, places, stays, spare = [], list[list[int]](), dict[int, tuple[int, int]](), most - len(self.places)
         for source, own in zip(self.layout.sources, self.places, strict=True):
             cuts = changes.get(own[0], [])[:spare]
             spare -= len(cuts)

@@ -20,8 +20,9 @@ from streamsep.tuning import talkers as tuning
 
 @dataclass(eq=False)
 class _Column:
-    """The `places` of one person, the latest last, `since` a cue's number. It has held `spoken` cues from places that have left it.
+    """The `places` of one person, the latest last. They have had it `since` the cue of that number.
 
+    It has held `spoken` cues from places that have left it.
     If it is empty, it is kept for an `heir`, or for the place that was `lent` to another column as the same person.
     """
 
@@ -94,7 +95,7 @@ class Roster:
         return len(set(numbers) & set(newcomer.numbers)) > (len(numbers) + column.spoken) / 2
 
     def _recognise(self, place: Place, column: _Column) -> None:
-        """Someone who has only changed seats goes back to their column. If both seats go on speaking, that was wrong."""
+        """Someone who has only changed seats goes back to their column. If both seats speak on, that was wrong."""
         for own in self._columns:
             if own.lent and own.lent[0] is place and not own.places and self._said(column, place) > own.lent[1]:
                 column.places.remove(place)

@@ -72,11 +72,7 @@ SURE, SUSPICIOUS = 0.85, 0.36  # a less sure talker draws a warning, and so does
 # --- From signatures to positions and labels
 
 CLEAR_PEAK = 0.15  # of the GCC-PHAT; chance gives about half of it
-SURE_PEAK, SURE_MS, SURE_POINTS = (
-    0.5,
-    0.15,
-    1500,
-)  # a blend of pans has no such peak so far from zero, once it has so many points
+SURE_PEAK, SURE_MS = 0.5, 0.15  # a blend of pans has no such peak so far from zero
 DEAD_DEGREES = 0.01  # no microphone's own noise is so faint
 ORDERING_MS = 0.06  # delays that span less are those of crossed microphones
 STEP_SECONDS = 1.0  # of a survey
