@@ -185,6 +185,13 @@ def test_a_guest_gets_a_track_of_their_own_also_in_the_chair_of_one_who_left(sea
     assert tracks.shape[1] == 3 and scenes.sdr(tracks, Scene(scene.mixture, images, RATE)) > 15
 
 
+def test_hosts_keep_their_tracks_and_microphones_when_the_plugs_are_swapped():
+    scene = scenes.podcast(60, seed=2)
+    swapped = np.r_[scene.mixture[: 30 * RATE], scene.mixture[30 * RATE :, ::-1]]
+    tracks = streamsep.separate(swapped, RATE, fast=True).tracks
+    assert tracks.shape[1] == 2 and scenes.sdr(tracks, scene) > 9
+
+
 @pytest.mark.parametrize(("name", "first_is_left"), [("input.wav", False), ("copy.wav", True)])
 def test_a_live_runs_input_keeps_the_live_numbers(tmp_path, name, first_is_left):
     sound, live = scenes.podcast(12).mixture[:, ::-1], tmp_path / "live"  # the host on the right begins

@@ -25,7 +25,7 @@ from streamsep.progress import Progress, divided
 from streamsep.results import Audio, Images, Recording
 from streamsep.separation.prior import Estimate, Prior, reconsidered_in_blocks
 from streamsep.spatial.choice import spatial_model
-from streamsep.talkers.guests import changes_of_voice
+from streamsep.talkers.guests import with_guests
 from streamsep.talkers.people import People, find_people
 from streamsep.tuning import separation as tuning
 
@@ -81,15 +81,11 @@ def _separated(
             images[..., :fade] = fading + rising * (images[..., :fade] - fading)
         done = len(sound) - (fade if end < samples else 0)
         images, fading = images[..., :done], images[..., done:].copy()
-        yield Images(
-            people.layout,
-            sound[:done],
-            people.images(images, start).transpose(2, 0, 1),
-            None,
-            people.other_sounds(images),
-        )
+        for part, layout in people.layouts(start, done):
+            own = people.images(images[..., part], start + part.start).transpose(2, 0, 1)
+            yield Images(layout, sound[part], own, None, people.other_sounds(images[..., part]))
         progress(end / samples)
-        del sound, images
+        del sound, images, own
 
 
 def _segments(samples: int, rate: int) -> Iterator[Span]:
@@ -116,9 +112,7 @@ def _people(found: Survey, clips: Audio, recording: Recording, options: Options)
         return People(found.layout, [])
     clips = without_pauses(clips, found)
     people = find_people(found.layout, clips, recording.rate, found.evidence * speaking(found), options.sources)
-    if len(people.places) < (most := options.sources or MAX_TALKERS):
-        seated = [places[0] for places in people.places if len(places) == 1]
-        people = people.with_guests(changes_of_voice(recording, found, seated), most)
+    people = with_guests(people, recording, found, options.sources or MAX_TALKERS)
     layout = (
         made_up(people.layout, options.sources)
         if options.sources

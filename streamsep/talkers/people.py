@@ -4,42 +4,61 @@ A place whose sound is not speech belongs to nobody. Two places are one person's
 second speaks, and their voices agree: someone changed seats, or the recorder was turned.
 """
 
-import sys
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from streamsep.dsp.levels import knocks_silenced, loudest_channel
 from streamsep.options import MAX_TALKERS
-from streamsep.results import Audio, Layout
+from streamsep.results import Audio, Layout, Source
 from streamsep.talkers.microphones import nearest
 from streamsep.talkers.speech import person_probability
 from streamsep.talkers.voice import same_voice
 from streamsep.tuning import talkers as tuning
 
 
+class Stay(NamedTuple):
+    """The samples from `start` to `end` in which someone has a `place` that is another's at other times."""
+
+    place: int
+    start: int
+    end: int
+    source: Source
+
+
 @dataclass(frozen=True)
 class People:
-    """`layout` has a source for each person, whose sound is that of their `places`.
-
-    Those who take over a place from each other have `stays`: their first sample, and the one after their last.
-    """
+    """`layout` has a source for each person. Their sound is that of their `stays`, or else of their `places`."""
 
     layout: Layout
     places: list[list[int]]
-    stays: dict[int, tuple[int, int]] = field(default_factory=dict)
+    stays: dict[int, list[Stay]] = field(default_factory=dict)
 
     def images(self, of_places: Audio, start: int = 0) -> Audio:
         """(people, M, samples) from (places, M, samples), which begin at the sample `start`."""
-        if self.places == [[place] for place in range(len(of_places))]:
+        if self.places == [[place] for place in range(len(of_places))] and not self.stays:
             return of_places
-        images = np.empty((len(self.places), *of_places.shape[1:]), np.float32)
-        for image, places in zip(images, self.places, strict=True):
-            of_places[places].sum(axis=0, out=image)
-        for person, (first, end) in self.stays.items():
-            images[person, :, : max(0, first - start)] = images[person, :, max(0, end - start) :] = 0
+        images = np.zeros((len(self.places), *of_places.shape[1:]), np.float32)
+        for person, (image, places) in enumerate(zip(images, self.places, strict=True)):
+            if person not in self.stays:
+                of_places[places].sum(axis=0, out=image)
+            for stay in self.stays.get(person, ()):
+                span = slice(max(0, stay.start - start), max(0, stay.end - start))
+                image[:, span] += of_places[stay.place, :, span]
         return images
+
+    def layouts(self, start: int, samples: int) -> Iterator[tuple[slice, Layout]]:
+        """The parts of so many `samples` from `start` on, each with the microphones that the people then have."""
+        moves = {stay.start - start for stays in self.stays.values() for stay in stays[1:]}
+        for first, last in pairwise([0, *sorted(move for move in moves if 0 < move < samples), samples]):
+            sources = list(self.layout.sources)
+            for person, stays in self.stays.items():
+                now = [stays[0], *(stay for stay in stays if stay.start <= start + first)][-1]
+                sources[person] = replace(sources[person], channel=now.source.channel)
+            yield slice(first, last), replace(self.layout, sources=tuple(sources))
 
     def other_sounds(self, of_places: Audio) -> Audio | None:
         """(samples,): the places that are nobody's, at the microphone that hears them best."""
@@ -48,18 +67,6 @@ class People:
             return None
         image = of_places[others].sum(axis=0)
         return image[loudest_channel(image.T)]
-
-    def with_guests(self, changes: dict[int, list[int]], most: int) -> "People":
-        """With one more person for each sample at which a place's voice changes, while there are at most `most`."""
-        sources, places, stays, spare = [], list[list[int]](), dict[int, tuple[int, int]](), most - len(self.places)
-        for source, own in zip(self.layout.sources, self.places, strict=True):
-            cuts = changes.get(own[0], [])[:spare]
-            spare -= len(cuts)
-            for stay in pairwise([0, *cuts, sys.maxsize]):
-                stays |= {len(places): stay} if cuts else {}
-                sources.append(source)
-                places.append(own)
-        return People(replace(self.layout, sources=tuple(sources)), places, stays)
 
 
 def find_people(layout: Layout, clips: Audio, rate: int, speaking: np.ndarray, wanted: int | None) -> People:
@@ -78,7 +85,15 @@ def find_people(layout: Layout, clips: Audio, rate: int, speaking: np.ndarray, w
     by_doubt = enumerate(np.argsort(-human, kind="stable").tolist())
     people = [[place] for rank, place in by_doubt if human[place] >= (tuning.WANTED_PERSON if rank < least else 0.5)]
 
-    odds = None
+    odds, needed = None, 0 if wanted else tuning.SAME_VOICE_LOG_ODDS
+    follows = np.array([[_succeeds(speaking, one, other) for one in people] for other in people], int).reshape(
+        2 * [len(people)]
+    )
+    partners = (follows + follows.T).sum(axis=1)
+    if (
+        (partners > 1) & (partners < len(people) - 1)
+    ).all():  # everyone has changed places at once, so it was the recorder
+        needed = min(needed, tuning.TURNED_LOG_ODDS)
     while len(people) > max(least, 1):
         pairs = [(one, other) for one in people for other in people if _succeeds(speaking, one, other)]
         if not pairs:
@@ -86,7 +101,7 @@ def find_people(layout: Layout, clips: Audio, rate: int, speaking: np.ndarray, w
         if odds is None:
             odds = same_voice(tracks, rate)
         one, other = max(pairs, key=lambda pair: odds[np.ix_(*pair)].mean())
-        if odds[np.ix_(one, other)].mean() < (0 if wanted else tuning.SAME_VOICE_LOG_ODDS):
+        if odds[np.ix_(one, other)].mean() < needed:
             break
         people.remove(other)
         one += other
