@@ -24,14 +24,14 @@ _TOO_FEW = (
 def doubted(layout: Layout, one_more: float) -> Layout:
     """`layout` with a warning for each doubt. `one_more` is the probability that a place was missed."""
     unsure = any(0 < source.confidence < tuning.SURE for source in layout.sources)
-    warnings = (MAYBE_FEWER,) * unsure + (MAYBE_MORE,) * (one_more > tuning.SUSPICIOUS)
+    warnings = (MAYBE_FEWER,) * unsure + (MAYBE_MORE,) * (one_more > tuning.SUSPICIOUS and bool(layout.sources))
     return replace(layout, warnings=layout.warnings + warnings)
 
 
 def made_up(layout: Layout, wanted: int | None) -> Layout:
-    """`layout` with `wanted` sources, if it has any. Those that it lacks have confidence 0, and no sound."""
+    """`layout` with `wanted` sources. Those that it lacks have confidence 0, and no sound."""
     heard = len(layout.sources)
-    if not wanted or not 0 < heard < wanted:
+    if not wanted or heard >= wanted:
         return layout
     sources = layout.sources + (Source(45, 0, 0),) * (wanted - heard)
     return Layout(layout.mixing, sources, (*layout.warnings, _TOO_FEW.format(heard=heard, asked=wanted)))

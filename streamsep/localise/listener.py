@@ -30,9 +30,8 @@ class Listener:
     ) -> None:
         self.maker, self._queue = CueMaker(rate, channels), Reblocker(channels)
         self.learner = Learner(self.maker, forgetting)
-        self.coupling = Coupling(
-            rate, channels, FRAME_SECONDS, LIVE_OVERLAP if step_cues == tuning.LIVE_STEP_CUES else 1
-        )
+        overlap = LIVE_OVERLAP if step_cues == tuning.LIVE_STEP_CUES else 1
+        self.coupling = Coupling(rate, channels, FRAME_SECONDS, overlap)
         self._quick = Coupling(rate, channels, QUICK_FRAME_SECONDS)
         self.cue_seconds, self._step = self.maker.hop / rate, step_cues * self.maker.hop
         self.by_gains, self._rate, self._aligner = True, rate, Aligner([0] * channels)

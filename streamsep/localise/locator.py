@@ -6,7 +6,7 @@ import numpy as np
 
 from streamsep.localise.labels import Labels
 from streamsep.localise.listener import Listener
-from streamsep.localise.pans import pan_at, pure_points
+from streamsep.localise.pans import by_place, pan_at, pure_points
 from streamsep.localise.signatures.learner import Place
 from streamsep.localise.steering import on_half_circle
 from streamsep.results import Audio, Layout, Source
@@ -88,7 +88,7 @@ class Locator:
         cues = learner.memory.cues[rows]
         pure = pure_points(cues, learner.shares(cues)[:, :-1], cue_seconds)
         self._followed, self._pans = now, {place: pan for place, pan in self._pans.items() if place in learner.places}
-        for index, place in enumerate(learner.places):
-            pan, precision = pan_at(pure[:, pure[3] == index], now * cue_seconds)
+        for place, own in zip(learner.places, by_place(pure, len(learner.places)), strict=True):
+            pan, precision = pan_at(own, now * cue_seconds)
             if precision > tuning.SURE_PAN or (precision and place not in self._pans):
                 self._pans[place] = on_half_circle(pan)

@@ -9,11 +9,22 @@ import numpy as np
 from streamsep.localise.signatures.cues import Cues
 from streamsep.tuning import learner as tuning
 
+_STEPS = round(180 / tuning.PAN_WIDTHS[1])
+
 
 def pure_points(cues: Cues, shares: np.ndarray, cue_seconds: float) -> np.ndarray:
     """As rows (4, points): the time, the pan, its variance and the place that won it."""
     seconds = cues.numbers[:, None] * cue_seconds
     return np.reshape(np.broadcast_arrays(seconds, cues.pans, cues.pan_variances, cues.pure_owners(shares)), (4, -1))
+
+
+def by_place(points: np.ndarray, places: int) -> list[np.ndarray]:
+    """Each place's `pure_points`. A pan at which another place has more of them is that one's, strayed into its tiles."""
+    points = points[:, points[3] >= 0]
+    owners, steps = points[3].astype(int), (points[1] // tuning.PAN_WIDTHS[1]).astype(int) % _STEPS
+    votes = np.bincount(owners * _STEPS + steps, 1 / (1 + points[2]), places * _STEPS).reshape(places, _STEPS)
+    first = (votes + np.roll(votes, 1, axis=1) + np.roll(votes, -1, axis=1)).argmax(axis=0)[steps] == owners
+    return [points[:, first & (owners == place)] for place in range(places)]
 
 
 def pan_at(own: np.ndarray, time: float | None) -> tuple[float, float]:

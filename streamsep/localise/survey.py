@@ -7,7 +7,7 @@ import numpy as np
 
 from streamsep.localise.labels import Labels
 from streamsep.localise.listener import Listener
-from streamsep.localise.pans import pan_path, pure_points
+from streamsep.localise.pans import by_place, pan_path, pure_points
 from streamsep.localise.signatures.learner import Place
 from streamsep.localise.signatures.model import won
 from streamsep.localise.steering import Steering, left_to_right, on_half_circle, unit_columns
@@ -91,7 +91,8 @@ def survey(recording: Recording, *, sources: int | None = None, progress: Progre
     np.add.at(evidence, (np.arange(len(labels)) * listener.cue_seconds / tuning.STEP_SECONDS).astype(int), labels)
     times, steering = (np.arange(len(evidence)) + 0.5) * tuning.STEP_SECONDS, Steering.of(found, recording.channels)
     if mixing == "panned":
-        pans = np.array([pan_path(points[:, points[3] == k], times, each.pan_degrees) for k, each in enumerate(found)])
+        own = zip(by_place(points, len(found)), found, strict=True)
+        pans = np.array([pan_path(pure, times, source.pan_degrees) for pure, source in own])
         found = [
             Source(on_half_circle(np.median(pan)), 0, each.confidence) for pan, each in zip(pans, found, strict=True)
         ]

@@ -8,6 +8,7 @@ an exemplar, their clearest seconds from elsewhere; otherwise their class would 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from itertools import compress
 
@@ -53,10 +54,9 @@ def _separated(
     exemplars, people = [], None
     if len(spans) > 1 and places:  # who is who must be known from the first segment on
         exemplars = read_exemplars(recording, found)
-        images = _images(found, rate, exemplars, None)
-        people = _people(
-            found, np.stack(np.split(images, places, axis=2))[range(places), range(places)], recording, options
-        )
+        parts = np.split(_images(found, rate, exemplars, None), places, axis=2)
+        people = _people(found, np.stack([part[place] for place, part in enumerate(parts)]), recording, options)
+        del parts
     # The threads take a segment each where memory allows, and otherwise share the prior.
     threads = max(1, min(threads, tuning.MOST_THREADS))
     paired = len(spans) > 1 and places * max(rate, 2 * tuning.SPEECH_RATE) <= tuning.PAIRED_SAMPLES
@@ -108,16 +108,14 @@ def _clips(images: Audio, own: list[list[Span]]) -> Audio:
 
 def _people(found: Survey, clips: Audio, recording: Recording, options: Options) -> People:
     """Judged on each place's clearest seconds (places, M, samples)."""
-    if not found.layout.sources:
-        return People(found.layout, [])
-    clips = without_pauses(clips, found)
-    people = find_people(found.layout, clips, recording.rate, found.evidence * speaking(found), options.sources)
-    people = with_guests(people, recording, found, options.sources or MAX_TALKERS)
-    layout = (
-        made_up(people.layout, options.sources)
-        if options.sources
-        else doubted(people.layout, found.listener.learner.doubt)
-    )
+    people = People(found.layout, [])
+    if found.layout.sources:
+        clips = without_pauses(clips, found)
+        people = find_people(found.layout, clips, recording.rate, found.evidence * speaking(found), options.sources)
+        people = with_guests(people, recording, found, options.sources or MAX_TALKERS)
+    if not options.sources:
+        return replace(people, layout=doubted(people.layout, found.listener.learner.doubt))
+    layout = made_up(people.layout, options.sources)
     return People(layout, people.places + [[]] * (len(layout.sources) - len(people.places)), people.stays)
 
 

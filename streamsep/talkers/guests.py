@@ -16,7 +16,7 @@ from streamsep.localise.survey import Survey
 from streamsep.models.arrays import load
 from streamsep.results import Recording
 from streamsep.talkers import voice
-from streamsep.talkers.people import People, Stay
+from streamsep.talkers.people import People, Stay, two_voices
 from streamsep.talkers.speech import band_powers
 from streamsep.tuning import talkers as tuning
 
@@ -29,36 +29,39 @@ class _Turn(NamedTuple):
 
 def with_guests(people: People, recording: Recording, found: Survey, most: int) -> People:
     """`people`, with a new one wherever a place passes to a new voice, unless that would make more than `most`."""
-    seated = [places[0] for places in people.places if len(places) == 1]
-    turns, voices = _turns(recording, found, seated), dict[Stay, list[_Turn]]()
-    everyone: list[list[Stay]] = []
+    turns = _turns(recording, found, [places[0] for places in people.places if len(places) == 1])
+    voices: dict[Stay, list[_Turn]] = {}
     for source, places in zip(people.layout.sources, people.places, strict=True):
         own = turns.get(places[0], [])
         cuts = _cuts(own)
         times = pairwise([0, *((own[k - 1].end + own[k].start) // 2 for k in cuts), sys.maxsize])
         for (start, end), (first, last) in zip(times, pairwise([0, *cuts, len(own)]), strict=True):
-            everyone.append([Stay(places[0], start, end, source)])
-            voices |= {everyone[-1][0]: own[first:last]} if cuts else {}
-    if not voices:
-        return people
-    # Who leaves one place may come to another.
-    successions = [(a, b) for a, b in permutations(voices, 2) if a.place != b.place and a.end < sys.maxsize and b.start]
-    for odds, before, after in sorted(
-        ((_odds(voices[a], voices[b]), a, b) for a, b in successions), key=lambda each: -each[0]
-    ):
-        earlier, later = (next(stays for stays in everyone if stay in stays) for stay in (before, after))
-        if (
-            odds > tuning.SAME_VOICE_LOG_ODDS
-            and (earlier[-1], later[0]) == (before, after)
-            and voices[before][-1].start <= voices[after][0].end
-        ):
-            everyone.remove(later)
-            earlier += later
-    if len(everyone) > most:
+            sure = two_voices(_odds(own[:first], own[first:last])) if first else 1
+            voices[Stay(places[0], start, end, replace(source, confidence=sure * source.confidence))] = own[first:last]
+    if len(voices) == len(people.places) or len(everyone := _joined(voices)) > most:
         return people
     homes = [next(own for own in people.places if own[0] == stays[0].place) for stays in everyone]
-    stays = {person: own for person, own in enumerate(everyone) if own[0] in voices}
+    stays = {person: own for person, own in enumerate(everyone) if any(map(_is_partial, own))}
     return People(replace(people.layout, sources=tuple(own[0].source for own in everyone)), homes, stays)
+
+
+def _is_partial(stay: Stay) -> bool:
+    return stay.start > 0 or stay.end < sys.maxsize
+
+
+def _joined(voices: dict[Stay, list[_Turn]]) -> list[list[Stay]]:
+    """Each person's stays in order. Who leaves one place may come to another."""
+    everyone, successions = [[stay] for stay in voices], []
+    for before, after in permutations([stay for stay in voices if voices[stay]], 2):
+        follows = before.place != after.place and voices[before][-1].start <= voices[after][0].end
+        if follows and (_is_partial(before) or _is_partial(after)):
+            successions.append((_odds(voices[before], voices[after]), before, after))
+    for odds, before, after in sorted(successions, key=lambda each: -each[0]):
+        earlier, later = (next(stays for stays in everyone if stay in stays) for stay in (before, after))
+        if odds > tuning.TURNED_LOG_ODDS and earlier is not later and (earlier[-1], later[0]) == (before, after):
+            everyone.remove(later)
+            earlier += later
+    return everyone
 
 
 def _turns(recording: Recording, found: Survey, places: list[int]) -> dict[int, list[_Turn]]:

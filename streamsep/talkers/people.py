@@ -6,7 +6,7 @@ second speaks, and their voices agree: someone changed seats, or the recorder wa
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -62,7 +62,8 @@ class People:
 
     def other_sounds(self, of_places: Audio) -> Audio | None:
         """(samples,): the places that are nobody's, at the microphone that hears them best."""
-        others = [place for place in range(len(of_places)) if not any(place in own for own in self.places)]
+        owned = {*chain(*self.places), *(stay.place for stay in chain(*self.stays.values()))}
+        others = [place for place in range(len(of_places)) if place not in owned]
         if not others:
             return None
         image = of_places[others].sum(axis=0)
@@ -85,6 +86,7 @@ def find_people(layout: Layout, clips: Audio, rate: int, speaking: np.ndarray, w
     by_doubt = enumerate(np.argsort(-human, kind="stable").tolist())
     people = [[place] for rank, place in by_doubt if human[place] >= (tuning.WANTED_PERSON if rank < least else 0.5)]
 
+    confidence = np.array([source.confidence for source in layout.sources])
     odds, needed = None, 0 if wanted else tuning.SAME_VOICE_LOG_ODDS
     follows = np.array([[_succeeds(speaking, one, other) for one in people] for other in people], int).reshape(
         2 * [len(people)]
@@ -101,17 +103,25 @@ def find_people(layout: Layout, clips: Audio, rate: int, speaking: np.ndarray, w
         if odds is None:
             odds = same_voice(tracks, rate)
         one, other = max(pairs, key=lambda pair: odds[np.ix_(*pair)].mean())
-        if odds[np.ix_(one, other)].mean() < needed:
+        if (best := odds[np.ix_(one, other)].mean()) < needed:
+            confidence[other] *= two_voices(best)
             break
         people.remove(other)
         one += other
 
-    confidence = np.array([source.confidence for source in layout.sources])
     people = sorted(people, key=lambda places: -confidence[places].max())[: wanted or MAX_TALKERS]
     people = sorted(sorted(places, key=lambda place: -totals[place]) for places in people)
     channels = (int(loudest_channel(np.concatenate(clips[places], axis=1).T)) for places in people)
-    sources = (replace(layout.sources[places[0]], channel=each) for places, each in zip(people, channels, strict=True))
+    sources = (
+        replace(layout.sources[own[0]], channel=channel, confidence=float(confidence[own[0]]))
+        for own, channel in zip(people, channels, strict=True)
+    )
     return People(nearest(replace(layout, sources=tuple(sources))), people)
+
+
+def two_voices(log_odds: float) -> float:
+    """The probability of two people, where one follows the other and their voices have these odds of being one."""
+    return float(1 / (1 + np.exp(log_odds + tuning.MOVED_LOG_ODDS)))
 
 
 def _succeeds(speaking: np.ndarray, earlier: list[int], later: list[int]) -> bool:

@@ -1,7 +1,7 @@
 """What the judge is told of a place: how it fares against its nearest rival, band by band and from moment to moment.
 
 Two talkers differ in every band at once, and alternate with little between them. Two halves of one talker differ
-in some bands, or by the phoneme, or pass through each other. No value depends on the level or the channels' order.
+in some bands, or by the phoneme, or pass through each other. No value depends on the overall level.
 """
 
 from dataclasses import dataclass
@@ -46,6 +46,7 @@ class Contest:
 
 
 def describe(contest: Contest, cues: Cues, place: int, rival: int) -> np.ndarray:
+    """The judge's inputs. Their order and their scales are part of its weights."""
     pair, weights, signatures = [place, rival], cues.weights, contest.signatures[[place, rival, -1]]
     scores, shares = contest.scores[:, pair].swapaxes(0, 1), contest.shares[:, pair].swapaxes(0, 1)
     taken, advantage = shares * weights, scores[0] - scores[1]

@@ -54,11 +54,8 @@ class Learner:
         self.memory, self.fitter = Memory(maker.process(np.zeros((0, maker.channels), np.float32))), Fitter(maker)
         self._forgetting, self._judge, self._rng = forgetting, judge, np.random.default_rng(0)
         self.places: list[Place] = []
-        self.signatures, self._doubts, self.wanted = (
-            self.fitter.background[:0],
-            deque[float](maxlen=tuning.LAST_REVIEWS),
-            0,
-        )
+        self.signatures, self.wanted = self.fitter.background[:0], 0
+        self._doubts = deque[float](maxlen=tuning.LAST_REVIEWS)
         self._rivals, self._usual = self.fitter.background, np.full((1, TILES), tuning.LEAST_GAIN)
         self._heard = self._reviewed = self._changed = self._reviews = self._surprised_since = 0
         self._surprise, self._spare_trials = 0.0, tuning.SPARE_TRIALS
