@@ -19,7 +19,7 @@ def pure_points(cues: Cues, shares: np.ndarray, cue_seconds: float) -> np.ndarra
 
 
 def by_place(points: np.ndarray, places: int) -> list[np.ndarray]:
-    """Each place's `pure_points`. A pan at which another place has more of them is that one's, strayed into its tiles."""
+    """Each place's `pure_points`, but for those at a pan where another place has more."""
     points = points[:, points[3] >= 0]
     owners, steps = points[3].astype(int), (points[1] // tuning.PAN_WIDTHS[1]).astype(int) % _STEPS
     votes = np.bincount(owners * _STEPS + steps, 1 / (1 + points[2]), places * _STEPS).reshape(places, _STEPS)

@@ -4,7 +4,7 @@ from collections import deque
 
 import numpy as np
 
-from streamsep.dsp.levels import knocks_silenced, ratio
+from streamsep.dsp.levels import ratio
 from streamsep.localise.locator import Locator, Place
 from streamsep.results import Audio
 from streamsep.talkers.speech import person_log_odds
@@ -26,7 +26,7 @@ class Hearing:
         self.numbers = deque[int](maxlen=tuning.CLIP_CUES)
         self._track: deque[Audio] = deque()
         self.count, self.is_person = 0, False
-        self._due, self._odds, self._verdicts = float(tuning.FIRST_CLIP_CUES), 0.0, 0
+        self._due, self._odds = float(tuning.FIRST_CLIP_CUES), 0.0
 
     @property
     def last(self) -> int:
@@ -68,12 +68,14 @@ class Hearing:
 
     def _judge(self) -> None:
         """A wait costs some words, and a mistake a whole track. So the odds must be long at first, and later even."""
-        track = knocks_silenced(np.concatenate(self._track)[None], self._rate)[0]
+        # Its speech is too short for the usual test of a knock, but the cues that it won show how loud it is.
+        most = np.quantile([cue.var() for cue in self._clip], 0.75) * ratio(tuning.KNOCK_DB)
+        track = np.concatenate([part * (part.var() <= most) for part in self._track])
         odds = np.clip(person_log_odds(track, self._rate), -tuning.MOST_ODDS, tuning.MOST_ODDS)
         # One verdict does not outweigh all before it: a tune's place wins a newcomer's words until they have their own.
-        self._verdicts += 1
-        self._odds += (odds - self._odds) / min(self._verdicts, tuning.POOLED_VERDICTS)
+        settled = self.count >= tuning.HANDOVER_CUES  # the first sound may be only a breath
+        self._odds += (odds - self._odds) / (tuning.POOLED_VERDICTS if settled else 1)
         if self.is_person:
-            self.is_person = bool(self._odds > tuning.SURE_OTHER)
+            self.is_person = bool(not settled or self._odds > tuning.SURE_OTHER)
         else:
             self.is_person = bool(min(odds, self._odds) > tuning.SURE_PERSON * (1 - len(self._clip) / tuning.CLIP_CUES))

@@ -30,11 +30,9 @@ HANDOVER_CUES = 16  # a shorter gap or overlap does not end a turn
 ALONE_SHARE, TURN_CUES = 0.8, 64  # a voice is heard in cues that are this much its own, and so many of each turn
 GUEST_SECONDS, OTHER_VOICE_LOG_ODDS = 2.5, -3.0  # a new guest has so many clear frames, and such odds against the old
 
-FIRST_CLIP_CUES, CLIP_GROWTH, CLIP_CUES = (
-    4,
-    1.2,
-    128,
-)  # a stream's place is heard out first after a word, then ever later
+# A stream's place is judged first within a syllable, and then ever more seldom.
+FIRST_CLIP_CUES, CLIP_GROWTH, CLIP_CUES = 2, 1.2, 128
+KNOCK_DB = 20.0  # over its louder cues
 TRACK_SECONDS = 4.0  # of its latest sound show whether it is a person
 LEAD_CUES = 3  # of the quiet before its first sound, which shows how that begins
 SURE_PERSON, SURE_OTHER = 2.0, -2.5  # the log odds that a first word needs, and those that take a track away again
