@@ -36,7 +36,7 @@ def with_guests(people: People, recording: Recording, found: Survey, most: int) 
         cuts = _cuts(own)
         times = pairwise([0, *((own[k - 1].end + own[k].start) // 2 for k in cuts), sys.maxsize])
         for (start, end), (first, last) in zip(times, pairwise([0, *cuts, len(own)]), strict=True):
-            sure = two_voices(_odds(own[:first], own[first:last])) if first else 1
+            sure = two_voices(_odds(own[:first], own[first:last]) + tuning.STAYED_LOG_ODDS) if first else 1
             voices[Stay(places[0], start, end, replace(source, confidence=sure * source.confidence))] = own[first:last]
     if len(voices) == len(people.places) or len(everyone := _joined(voices)) > most:
         return people

@@ -104,7 +104,7 @@ def find_people(layout: Layout, clips: Audio, rate: int, speaking: np.ndarray, w
             odds = same_voice(tracks, rate)
         one, other = max(pairs, key=lambda pair: odds[np.ix_(*pair)].mean())
         if (best := odds[np.ix_(one, other)].mean()) < needed:
-            confidence[other] *= two_voices(best)
+            confidence[other] *= two_voices(best + tuning.MOVED_LOG_ODDS)
             break
         people.remove(other)
         one += other
@@ -120,8 +120,8 @@ def find_people(layout: Layout, clips: Audio, rate: int, speaking: np.ndarray, w
 
 
 def two_voices(log_odds: float) -> float:
-    """The probability of two people, where one follows the other and their voices have these odds of being one."""
-    return float(1 / (1 + np.exp(log_odds + tuning.MOVED_LOG_ODDS)))
+    """The probability of two people, from the odds that they are one."""
+    return float(1 / (1 + np.exp(log_odds)))
 
 
 def _succeeds(speaking: np.ndarray, earlier: list[int], later: list[int]) -> bool:

@@ -64,7 +64,7 @@ MOST_PLACES = 12  # eight people, some of them at two seats, and a few other sou
 # --- Confidence
 
 ADMITTED, GIVEN_UP = 0.6, 0.22
-BELIEVED, DISBELIEVED = 0.93, 0.08  # a stream cannot take back a track, and is slow to give one up
+BELIEVED, DISBELIEVED = 0.97, 0.08  # a stream cannot take back a track, and is slow to give one up
 PATIENCE = 0.25  # one verdict leaves at least this share of a place's confidence
 WANTED_SHARE = 0.03  # of the usual confidence is enough, for as many places as the user says there are
 SURE, SUSPICIOUS = 0.85, 0.36  # a less sure talker draws a warning, and so does a likelier one who has no track

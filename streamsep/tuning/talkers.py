@@ -22,7 +22,8 @@ NEARER_MS = 0.5  # 17 cm: more than within any one recorder
 WANTED_PERSON = 0.05  # a place this likely to be a person is one, if the user says that there are so many
 MISPLACED_SHARE = 0.15  # of a place's sound may be another's, credited to it by mistake
 SAME_VOICE_LOG_ODDS = 3.5  # about 2% of strangers pass it; two people in one track are worse than one in two
-MOVED_LOG_ODDS = 1.0  # before the voices are heard, that one who begins as another ends is the same person
+# Before the voices are heard, the odds of one person: where a place begins as another ends, and within one place.
+MOVED_LOG_ODDS, STAYED_LOG_ODDS = -2.5, 1.5
 TURNED_LOG_ODDS = 1.5  # are enough if all the places change at one time, or one passes to another voice
 
 # Lengths are in the learner's cues, of 64 ms.
