@@ -14,7 +14,7 @@ from streamsep.tuning import learner as tuning
 
 
 class Locator:
-    """Follows an endless stream. Up to `sources` places are believed on little evidence.
+    """Follows an endless stream. The first place, or up to `sources` places, are believed on little evidence.
 
     Attributes:
         layout: an index stays with its place. One that is given up has confidence 0, until a new place takes it.
@@ -23,7 +23,7 @@ class Locator:
     """
 
     def __init__(self, rate: int, channels: int, *, sources: int | None = None) -> None:
-        self.listener, self._wanted = Listener(rate, channels, tuning.LIVE_STEP_CUES), sources or 0
+        self.listener, self._wanted = Listener(rate, channels, tuning.LIVE_STEP_CUES), sources or 1
         self.layout = Layout("room")
         self.places: list[Place | None] = []
         self._pans: dict[Place, float] = {}
