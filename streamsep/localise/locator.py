@@ -68,8 +68,9 @@ class Locator:
         # An index that is given up stays empty for a step, so that the separation sees the change.
         free = [index for index, place in enumerate(self.places) if place is None]
         found = {place: source for place, source in found.items() if source.confidence}
+        heirs = [place.successor for place in self.places if place]
         for place in found:
-            eager = sum(each is not None for each in self.places) < self._wanted
+            eager = place in heirs or sum(each in found for each in self.places) < self._wanted
             if place not in self.places and place.confidence > (tuning.ADMITTED if eager else tuning.BELIEVED):
                 index, place.least = free.pop(0) if free else len(self.places), tuning.DISBELIEVED
                 self.places[index : index + 1] = [place]

@@ -24,7 +24,7 @@ from streamsep.tuning import learner as tuning
 class Place:
     """`confidence` is the probability that it is a source of sound, and that no other place is the same source.
 
-    A place is given up under the confidence `least`. Its `heir` then has its sound, if that was a source's.
+    A place is given up under the confidence `least`. Its `heir` is the place that then has its sound.
     """
 
     confidence: float
@@ -140,7 +140,7 @@ class Learner:
         place.confidence = max(verdict, tuning.PATIENCE * place.confidence)
         if place.confidence >= place.least * self._eagerness(len(self.places)):
             return contest
-        place.heir = self.places[rival] if blamed and source > distinct else None
+        place.heir = self.places[rival] if rival < len(self.places) else None
         return self._without(contest, index)
 
     def _without(self, contest: Contest, index: int) -> Contest:
