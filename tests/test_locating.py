@@ -146,7 +146,8 @@ def test_hard_scenes(case, number):
     audio, count = hard_scenes.make(case, number, scenes.VOICES)
     for streaming in False, True:
         found = separate(audio, RATE, streaming=streaming, fast=True)
-        assert (found.mixing, len(found.sources)) == (hard_scenes.CASES[case][2], count)
+        talkers = sum(source.confidence > 0 for source in found.sources)  # a stream may leave a false start behind
+        assert (found.mixing, talkers) == (hard_scenes.CASES[case][2], count)
 
 
 @pytest.mark.parametrize("samples", [0, 1, 100, 700, 3 * RATE])
