@@ -8,6 +8,7 @@ import argparse
 import gc
 import time
 from collections.abc import Iterator
+from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,11 +18,11 @@ import soundfile
 import soxr
 from threadpoolctl import threadpool_limits
 
-from streamsep import Options, warm_up
+from streamsep import Options
 from streamsep.evaluate.scene import Room, reverberate
 from streamsep.io.capture import Chunk
 from streamsep.live.session import Session
-from streamsep.pipeline.stream import AlignedStream
+from streamsep.live.stages import load_stages
 from streamsep.results import Audio
 from streamsep.tuning.live import BLOCK_SECONDS
 
@@ -91,8 +92,8 @@ class _StretchEnds(Exception):
 
 def measure(images: list[Audio], hours: float, block: int, *, fast: bool) -> None:
     options = Options(streaming=True, fast=fast)
-    warm_up(RATE, options)
-    session = Session(AlignedStream(RATE, options), RATE, 2)
+    session, loading = Session(RATE, 2, options), Future()
+    loading.set_result(load_stages(RATE, 2, options))
     gc.freeze()
     count = max(1, round(hours * 3600 * RATE / block / STRETCHES))
     source = TimedInput(conversation(images, block, np.random.default_rng(1)), count)
@@ -102,7 +103,7 @@ def measure(images: list[Audio], hours: float, block: int, *, fast: bool) -> Non
     print("|---|---|---|---|---|---|---|---|")
     for _ in range(STRETCHES):
         with suppress(_StretchEnds):
-            session.run(source)
+            session.run(source, loading)
         session.events.clear()
         talkers = sum(place.confidence > 0 for place in session.status.places)
         median, most, longest = 1000 * np.percentile(source.seconds, [50, 99.9, 100])

@@ -9,6 +9,7 @@ from .pipeline.api import Separation as Separation
 from .pipeline.api import separate as separate
 from .pipeline.stream import StreamSeparator as StreamSeparator
 from .pipeline.stream import warm_up as warm_up
+from .pipeline.turns import TurnEvent as TurnEvent
 from .results import Source as Source
 from .spatial.linear_programme import infer_sources as infer_sources
 

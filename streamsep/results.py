@@ -1,7 +1,7 @@
 """The plain values that pass between the stages, and out to the user."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Protocol, TypeVar
 
@@ -70,13 +70,24 @@ class Source:
             vars(self).update(channel=self.gains.index(max(self.gains, key=abs)))
 
 
+def talker_name(names: Sequence[str], talker: int, number: int | None = None) -> str:
+    """The name that the user gave the talker of this index, or else their number."""
+    return names[talker] if talker < len(names) and names[talker] else f"source-{number or talker + 1}"
+
+
 @dataclass(frozen=True)
 class Layout:
-    """Who is where. In a stream, `sources` only grows, and an index stays with its talker."""
+    """Who is where. In a stream, `sources` only grows, and an index stays with its talker.
+
+    A stream's talker speaks before they have a track. `arrivals` has the second at which each such one began.
+    `heirs` pairs each track that proved to be nobody of its own with the one that it belongs to, or None for the rest.
+    """
 
     mixing: Mixing
     sources: tuple[Source, ...] = ()
     warnings: tuple[str, ...] = ()
+    arrivals: tuple[float, ...] = ()
+    heirs: tuple[tuple[int, int | None], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -124,10 +135,17 @@ class Piece:
 
     `tracks` is (samples, talkers), or (samples, talkers, channels) in stereo; a later piece may have more
     talkers. `rest` is (samples, channels): the input less every talker as each microphone heard them.
+
+    `channels` has each track's microphone. `tone` (samples, channels) is the room tone that each track holds, if any.
+    `arrivals` has, for each track that is new to its talker, the sample of this piece at which they began to speak.
+    That is mostly before the first, and so negative.
     """
 
     tracks: Audio
     rest: Audio
+    channels: tuple[int, ...] = ()
+    tone: Audio | None = None
+    arrivals: dict[int, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -140,3 +158,4 @@ class Summary:
     latency_ms: float | None
     sources: list[Source] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    heirs: tuple[tuple[int, int | None], ...] = ()

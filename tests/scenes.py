@@ -1,5 +1,6 @@
 """Seeded scenes with known talkers, made from the shipped voices. Talkers are in order from left to right."""
 
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ import soxr
 
 from benchmarks.scorecard.scoring import mean_sdr
 from streamsep.evaluate.scene import Room, Scene, pan, record, reverberate, spread
+from streamsep.evaluate.shoebox import Shoebox, convolve, on_circle
 
 AUDIO = Path(__file__).parent.parent / "audio"
 DEMO = AUDIO / "demo.flac"
@@ -55,6 +57,22 @@ def podcast(seconds=12.0, *, rate=RATE, seed=0, turn_seconds=3.0) -> Scene:
     return room(
         seconds=seconds, bearings=[-88, 86], rate=rate, seed=seed, turns=turns, noise_db=-50, spacing=0.9, distance=0.7
     )
+
+
+def in_turns(talkers, seconds, turn_seconds=2.5):
+    """For `turns`: each in order, with some overlap."""
+    starts = np.arange(0.3, seconds, turn_seconds)
+    return [[(start, start + 1.1 * turn_seconds) for start in starts[talker::talkers]] for talker in range(talkers)]
+
+
+@cache
+def hosts(talkers=3, seconds=15.0, *, microphones=None, rate=RATE, seed=0, noise_db=-50) -> Scene:
+    """A podcast round a table, where each sits 20 cm from a microphone. Further microphones have empty seats."""
+    degrees, middle = np.arange(microphones or talkers) * 340 / (microphones or talkers), np.array([3.1, 2.4, 1.1])
+    box = Shoebox(np.array([6.0, 5.0, 2.8]), 0.25, middle + on_circle(degrees, 0.55))
+    dry = voices(talkers, seconds, rate=rate, seed=seed, turns=in_turns(talkers, seconds))
+    responses = box.responses(middle + on_circle(degrees[:talkers], 0.75, 0.05), rate, 12)
+    return record(convolve(dry.T.astype(np.float32), responses), rate, noise_db=noise_db, seed=seed)
 
 
 def sdr(tracks, scene: Scene) -> float:

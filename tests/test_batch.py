@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamsep import StreamsepError, find_recordings
-from streamsep.files.batch import run_all
+from streamsep.files.jobs import run_all
 from tests import scenes
 
 QUICK = ["--method", "geometric"]

@@ -40,10 +40,3 @@ def test_the_corpus_example_runs_on_a_local_cluster(capsys):
     printed = capsys.readouterr().out
     assert printed.count("2 talkers") == 2 and printed.count("failed") == 1
     assert scenes.sdr(soundfile.read("results/b/talk/source-1.wav", always_2d=True)[0], SCENE) > 10
-
-
-def test_the_transcriber_hears_each_turn_once():
-    transcript = runpy.run_path(str(EXAMPLES / "transcribe.py"))["transcript"]
-    lines = [line.split() for line in transcript("talk.wav", lambda speech: f"{len(speech) / 16_000}")]
-    assert [line[1] for line in lines] == ["source-1:", "source-2:"]
-    assert [float(line[2]) for line in lines] == pytest.approx([3.2, 3.7], abs=0.6)

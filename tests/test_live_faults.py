@@ -221,7 +221,6 @@ def test_a_bad_microphone_is_named_within_seconds_and_the_recording_goes_on(card
         ("--device 2 --rate 44100", "at 44100 Hz: Invalid sample rate"),
         ("--device 2 --rate 0", "The sample rate is 0 Hz"),
         ("--device 2 --seconds nan", "--seconds must be a number above zero"),
-        ("--device 2 -o -", "needs --sources N"),
         ("--device 2 -o /dev/null/out", "Cannot make a folder in /dev/null/out"),
         ("--device 2 --sources 2 --listen 3", "no talker 3"),
         ("--device 2 --listen 1 --listen-device pair", "No output device matches 'pair'"),

@@ -8,10 +8,10 @@ from rich.console import Console
 
 from streamsep.cli.display import draw
 from streamsep.health.monitor import ChannelMonitor
-from streamsep.live.events import TalkerEvents
 from streamsep.live.session import Status
 from streamsep.live.timeline import Gap, Timeline
 from streamsep.results import Piece, Source
+from streamsep.talkers.events import Events
 from streamsep.tuning.live import MAX_LAG_SECONDS
 from tests import scenes
 
@@ -81,8 +81,10 @@ def test_events_tell_each_change_once():
         (3.6, [here, vacant], [None, (3.2, 3.6)]),
         (4.6, [here, there], [None, (4.4, 4.6)]),
     ]
-    talkers = TalkerEvents()
-    events = [event for look in looks for event in talkers.update(*look)] + list(talkers.finish(5.0))
+    talkers = Events((events := []).append)
+    for look in looks:
+        talkers.update(*look)
+    talkers.finish(5.0)
     assert [(e["time"], e["event"], e["source"], e.get("since")) for e in events] == [
         (1.0, "appear", 1, None),
         (1.5, "start", 1, 1.3),
@@ -125,14 +127,27 @@ def test_a_talker_panned_to_one_side_who_speaks_alone_for_a_while_is_no_fault():
 @pytest.mark.parametrize(("width", "encoding"), [(80, "utf-8"), (50, "utf-8"), (80, "ascii")])
 def test_the_picture_shows_each_talker_where_they_are(width, encoding):
     places = [Source(45, 0.4, 1), Source(0, 0, 0), Source(91, 0, 1), Source(45, 0, 1)]
-    status = Status(75.0, places, [-15, -200, -45, -200], [True, False, False, False], 0.1, 0.23, 2, 1.5, ["[b]. X"])
+    status = Status(
+        75.0,
+        [-6, -48],
+        True,
+        places,
+        [-15, -200, -45, -200],
+        [True, False, False, False],
+        0.1,
+        0.23,
+        2,
+        1.5,
+        ["[b]. X"],
+    )
     console = Console(file=io.TextIOWrapper(io.BytesIO(), encoding), width=width)
     with console.capture() as captured:
-        console.print(draw(status, 3, 64, console))
+        console.print(draw(status, 3, 64, console, ["Al"]))
     text = captured.get().translate(str.maketrans("─●█·", "-o#."))
     captured.get().encode(encoding)
     for words in ("1:15.0", "3 talkers", "latency 164 ms", "CPU 23%", "2 (1.5 s)", "Now: [b].", "Playing talker 3"):
         assert words in " ".join(text.split())
+    assert "1 #########.   2 ##........" in text and (width < 80 or "Al" in text)
     rows = {line[0]: line for line in text.splitlines() if "--" in line}
     assert list(rows) == ["1", "3", "4"] and "…" not in text
     assert " o--" in rows["1"] and "--o " in rows["3"] and "--o--" in rows["4"]

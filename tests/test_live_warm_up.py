@@ -1,4 +1,4 @@
-"""Nothing is compiled or loaded once the microphone is open."""
+"""Nothing is compiled or loaded once the separation is running."""
 
 import json
 import subprocess
@@ -14,7 +14,9 @@ SCRIPT = """
 import json, sys
 import numpy as np
 from numba.core.dispatcher import Dispatcher
-from streamsep.cli import live_run as run
+from concurrent.futures import Future
+from streamsep.live.session import Session
+from streamsep.live.stages import load_stages
 from streamsep.io.capture import Chunk
 from streamsep.options import Options
 
@@ -31,19 +33,23 @@ class Sound:
         pass
 
 options = Options(streaming=True, **json.loads(sys.argv[1]))
-run.prepare_session(16000, options)
+sounds = np.load(sys.argv[2])
+load_stages(16000, sounds.shape[2], options)
 before = loaded()
-for sound in np.load(sys.argv[2]):
-    session = run.Session(run.AlignedStream(16000, options), 16000, 2)
-    session.run(Sound(sound), len(sound) / 16000)
+for sound in sounds:
+    (loading := Future()).set_result(load_stages(16000, sounds.shape[2], options))
+    Session(16000, sounds.shape[2], options).run(Sound(sound), loading, len(sound) / 16000)
 print(json.dumps({"before": [name for name in before if not name.endswith(" 0")], "after": sorted(loaded() - before)}))
 """
 
 
-@pytest.mark.parametrize("options", [{"fast": True}, {}, {"method": "geometric"}], ids=str)
-def test_every_kernel_is_ready_before_the_sound_starts(options, tmp_path):
-    np.save(tmp_path / "sounds.npy", np.float32([scenes.room(3).mixture, scenes.panned(3).mixture]))
+@pytest.mark.parametrize(
+    ("options", "channels"), [({"fast": True}, 2), ({}, 2), ({"method": "geometric"}, 2), ({}, 4)], ids=str
+)
+def test_every_kernel_is_ready_before_the_sound_starts(options, channels, tmp_path):
+    sounds = [scenes.room(3, microphones=channels).mixture, *[scenes.panned(3).mixture] * (channels == 2)]
+    np.save(tmp_path / "sounds.npy", np.float32(sounds))
     command = [sys.executable, "-c", SCRIPT, json.dumps(options), tmp_path / "sounds.npy"]
     kernels = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
     assert kernels["before"]
-    assert not kernels["after"], "prepare_session misses " + ", ".join(kernels["after"])
+    assert not kernels["after"], "load_stages misses " + ", ".join(kernels["after"])

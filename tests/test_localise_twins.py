@@ -156,12 +156,9 @@ def test_scores_and_tylers_sums(sound):
     inverses, shares = roots @ roots.conj().mT, rng.random((len(points), 3, TILES), np.float32)
     fits = np.einsum("kfij,nfji->nkf", inverses, hermitian.unpacked(points[:, :-1])).real + 1e-9
     size, weights = (0,) * channels, points[:, -1:]
-    scores = -channels * (weights * np.log(fits)).reshape(-1, 3, TILE_BINS, TILES).sum(axis=2)
+    scores = -2 * (weights * np.log(fits)).reshape(-1, 3, TILE_BINS, TILES).sum(axis=2)
     excess = model._score(size, points, hermitian.packed(inverses)) - scores
-    assert (
-        excess.min() > -1e-3
-        and (excess < 0.06 * channels * weights.reshape(-1, 1, TILE_BINS, TILES).sum(2) + 1e-3).all()
-    )
+    assert excess.min() > -1e-3 and (excess < 0.06 * 2 * weights.reshape(-1, 1, TILE_BINS, TILES).sum(2) + 1e-3).all()
     won, sums = weights * np.tile(shares, TILE_BINS), model._gather(size, points, hermitian.packed(inverses), shares)
     np.testing.assert_allclose(sums[:, :-1], np.einsum("nkf,npf->kpf", won / fits, points[:, :-1]), 1e-3, 1e-4)
     np.testing.assert_allclose(sums[:, -1], won.sum(axis=0), 1e-4)

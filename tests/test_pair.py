@@ -3,15 +3,16 @@
 import json
 import re
 from functools import cache
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import soundfile
 import soxr
 
-from streamsep.dsp.recordings import LazyRecording
+from streamsep.dsp.recordings import LazyRecording, stacked
 from streamsep.errors import InputError
-from streamsep.io.pair import join
+from streamsep.io.recorders import Recorder, join, overlap, pair_details
 from tests import scenes
 
 RATE = scenes.RATE
@@ -23,8 +24,24 @@ def mono(samples, rate=RATE):
 
 
 def joined(first, second):
-    pair = join(first, second, lambda _: None)
-    return pair, np.concatenate(list(pair.recording.blocks()))
+    join(recorders := [Recorder("a", first), Recorder("b", second)], lambda _: None)
+    rate, details = max(first.rate, second.rate), pair_details(*recorders)
+    shared, warnings = overlap([(each.clock.offset, each.end) for each in recorders], rate)
+    jumps = [
+        SimpleNamespace(recorder=k, time=at, seconds=lost)
+        for k, each in enumerate(recorders)
+        for at, lost in each.clock.gaps
+    ]
+    warnings += [note for each in recorders for note in each.notes if "lacks" not in note]
+    pair = SimpleNamespace(
+        offset=details["offset_seconds"],
+        drift_ppm=details["drift_ppm"],
+        overlap=shared,
+        warnings=warnings,
+        jumps=jumps,
+        shares_sound=recorders[1].shares_sound,
+    )
+    return pair, np.concatenate(list(stacked([each.clock.placed(each.sound, rate) for each in recorders]).blocks()))
 
 
 @cache

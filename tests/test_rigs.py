@@ -10,7 +10,7 @@ from streamsep.evaluate.scene import Room, Scene, record, reverberate
 from streamsep.evaluate.shoebox import Shoebox, on_circle
 from streamsep.io.report import build_report
 from streamsep.live.recorder import Recorder
-from streamsep.pipeline.stream import AlignedStream
+from streamsep.pipeline.causal import AlignedStream
 from tests import scenes
 from tests.scenes import RATE
 from tests.test_speech import dishes, tune
@@ -196,9 +196,9 @@ def test_hosts_keep_their_tracks_and_microphones_when_the_plugs_are_swapped():
 def test_a_live_runs_input_keeps_the_live_numbers(tmp_path, name, first_is_left):
     sound, live = scenes.podcast(12).mixture[:, ::-1], tmp_path / "live"  # the host on the right begins
     with Recorder(live, RATE) as recorder:
-        stream = AlignedStream(RATE, streamsep.Options(streaming=True, fast=True))
+        stream = AlignedStream(RATE, 2, streamsep.Options(streaming=True, fast=True))
         recorder.write(stream.process(np.ascontiguousarray(sound)))
-        recorder.write_report(build_report(stream.summary(), seconds=12))
+        recorder.finish(build_report(stream.summary(), seconds=12))
     soundfile.write(recorder.folder / name, sound, RATE)
     result = streamsep.separate_file(recorder.folder / name, tmp_path / "after", streamsep.Options(fast=True))
     first, track = result.report["sources"][0], soundfile.read(result.folder / "source-1.wav")[0]

@@ -4,14 +4,13 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.linalg import sqrtm
 from scipy.signal import lfilter
 
 from streamsep.dsp import bands, hermitian, levels, tracking
 from streamsep.dsp.hermitian import packed, unpacked
 from streamsep.dsp.stft import STFT
 from streamsep.pipeline import past
-from streamsep.separation import prior
+from streamsep.separation import features
 from streamsep.separation.fitting import fit_covariances, fit_variances
 from streamsep.separation.wiener import GaussianModel
 from streamsep.spatial.background import NoiseMeter
@@ -83,11 +82,11 @@ def test_hermitian_algebra(seed, channels):
     matrices, vectors = unpacked(model.covariances[0]), as_vectors(mixture)
     np.testing.assert_array_equal(packed(matrices), model.covariances[0])
     np.testing.assert_allclose(unpacked(hermitian.inverse(model.covariances[0])), np.linalg.inv(matrices), atol=2e-3)
-    np.testing.assert_allclose(hermitian.determinant(model.covariances[0])[:, 0], np.linalg.det(matrices).real, 1e-3)
+    np.testing.assert_allclose(
+        hermitian.mean_eigenvalue(model.covariances[0])[:, 0] ** channels, np.linalg.det(matrices).real, 1e-3
+    )
     sums = np.einsum("tkf,tfab->kfab", model.variances, outers(vectors))
     np.testing.assert_allclose(unpacked(hermitian.weighted_sums(mixture[:, None], model.variances)), sums, atol=1e-3)
-    quadratic = np.einsum("tfa,kfab,tfb->tkf", vectors.conj(), matrices, vectors).real
-    np.testing.assert_allclose(prior._let_through((0,) * channels, model.covariances, mixture), quadratic, 1e-3)
 
 
 @seeded
@@ -101,15 +100,70 @@ def test_the_filter_is_the_posterior_mean(seed, channels, classes, steps):
 
 @seeded
 @given(seeds, channel_counts)
-def test_the_covariance_step_is_the_geometric_mean(seed, channels):
+def test_the_covariance_step_is_a_congruence_that_rests_where_the_sums_agree(seed, channels):
     rng = np.random.default_rng(seed)
     parts = [random_covariances(rng, 1, channels) for _ in range(3)]
-    model = GaussianModel(parts[0][None].copy(), np.ones((1, 1, BINS), np.float32))
-    fit_covariances(model, np.stack(parts[1:]))
-    for old, observed, expected, new in zip(*(unpacked(p)[0] for p in [*parts, model.covariances[0]]), strict=True):
-        root = sqrtm(expected)
-        mean = np.linalg.inv(root) @ sqrtm(root @ old @ observed @ old @ root) @ np.linalg.inv(root)
-        np.testing.assert_allclose(new, mean / np.trace(mean), atol=2e-4)
+    old, *sums = (unpacked(part)[0] for part in parts)
+    observed, expected = (each / np.einsum("fab,fba->f", old, each)[:, None, None] for each in sums)
+    step = np.eye(channels) + np.linalg.solve(1.5 * observed + 2.5 * expected, observed - expected)
+    for given_sums, wanted in ((parts[1:], step @ old @ step.conj().mT), ([parts[1], 3 * parts[1]], old)):
+        model = GaussianModel(parts[0][None].copy(), np.ones((1, 1, BINS), np.float32))
+        fit_covariances(model, np.stack(given_sums))
+        np.testing.assert_allclose(unpacked(model.covariances[0])[0], unit_trace(wanted, 0), atol=1e-3)
+
+
+@seeded
+@given(seeds, channel_counts, st.integers(1, 3), st.sampled_from([128, 272, 512]))
+def test_the_priors_features(seed, channels, talkers, bins):
+    rng = np.random.default_rng(seed)
+    vectors = as_vectors(rng.standard_normal((talkers + 1, 2 * channels, bins)))
+    matrices, variances = unit_trace(outers(vectors), 0.02), rng.lognormal(size=(2, talkers + 1, bins))
+    x, images = (as_vectors(rng.standard_normal((2, count, 2 * channels, bins))) for count in (1, talkers))
+    model, usual = GaussianModel(packed(matrices)[None], variances.astype("f4")), rng.lognormal(size=bins)
+    found, starts = features.describe(
+        features.Estimate(as_spectra(x[:, 0]), as_spectra(images), model, usual.astype("f4"))
+    )
+
+    def pooled(values):
+        cells = features.cell_of_bin(bins)
+        return np.add.reduceat(values, np.searchsorted(cells, np.unique(cells)), axis=-1) / np.bincount(cells)
+
+    def heard(values):
+        return pooled((matrices[:-1].diagonal(0, -2, -1).real * values).sum(axis=-1))
+
+    rest, inverse = (
+        x - images.sum(axis=1, keepdims=True),
+        np.linalg.inv(np.einsum("tkf,kfab->tfab", variances, matrices)),
+    )
+    units = np.linalg.inv(matrices) * (np.linalg.det(matrices).real ** (1 / channels))[..., None, None]
+    misses = np.einsum("tfa,kfab,tfb->tkf", x[:, 0].conj(), units, x[:, 0]).real
+    rivals = np.stack([np.delete(misses, k, axis=1).min(axis=1) for k in range(talkers)], axis=1)
+    gaps = np.einsum("kfab,jfba->kjf", units[:-1], matrices[:-1]).real
+    terms = np.stack([outers((inverse @ x[:, 0, ..., None])[..., 0]), inverse])
+    observed, expected = np.einsum("kfab,stfba->stkf", matrices[:-1], terms).real * variances[:, :-1]
+    own, total, other, width = (
+        heard(abs(images) ** 2),
+        heard(abs(x) ** 2),
+        heard(abs(x - images) ** 2),
+        gaps.diagonal().T,
+    )
+    ratios = [
+        own / total, other / total, heard(abs(rest) ** 2) / total,
+        heard(variances[:, -1:, :, None] * matrices[-1].diagonal(0, -2, -1).real) / total,
+        channels * total / pooled(usual), pooled(usual) / usual[:128].mean(),
+        pooled(misses[:, -1:]) / pooled(misses[:, :-1]), pooled(rivals) / pooled(misses[:, :-1]),
+        pooled(observed) + 1e-3, pooled(expected) + 1e-3,
+        10 * pooled(width) + 1e-3, 10 * pooled((width[:, None] / gaps).sum(axis=1) - 1) + 1e-3,
+    ]  # fmt: skip
+    against = heard(images.conj() * (x - images)) / np.sqrt(own * other)
+    turn = heard(images.conj() * np.pad(images[:, :, 1:], [(0, 0), (0, 0), (0, 1), (0, 0)]))
+    turn /= abs(turn) + 0.3 * own
+    wanted = [*(0.3 * np.log(each) for each in ratios), against.real, against.imag, turn.real, turn.imag]
+    np.testing.assert_allclose(found, np.stack(np.broadcast_arrays(*wanted), axis=2), atol=0.02)
+    power, left = ((abs(each) ** 2).sum(axis=-1) for each in (x, rest))
+    np.testing.assert_allclose(
+        starts, variances + np.concatenate([0.01 * power] * talkers + [left + 0.003 * power], axis=1), 1e-3
+    )
 
 
 @seeded

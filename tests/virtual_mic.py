@@ -54,12 +54,12 @@ class Run:
 
 
 class VirtualMic:
-    def __init__(self, stack, rate):
-        self._stack, self.rate = stack, rate
+    def __init__(self, stack, rate, channels):
+        self._stack, self.rate, self._channels = stack, rate, channels
         # Not under pytest's folder, whose path can be too long for a socket.
         self._home = home = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="virtual-mic.")))
         (home / "alsa.conf").write_text("pcm.default { type pulse }\n")  # and no other device
-        sink = f"load-module module-null-sink rate={rate} channels=2 format=float32le norewinds=1 sink_name="
+        sink = f"load-module module-null-sink rate={rate} channels={channels} format=float32le norewinds=1 sink_name="
         (home / "server.pa").write_text(
             f"{sink}mic\n{sink}speaker\nset-default-source mic.monitor\nset-default-sink speaker\n"
             f"load-module module-native-protocol-unix socket={home}/socket\n"
@@ -119,13 +119,13 @@ class VirtualMic:
 
     @property
     def _raw(self):
-        return ["--raw", "--format=float32le", "--channels=2", f"--rate={self.rate}"]
+        return ["--raw", "--format=float32le", f"--channels={self._channels}", f"--rate={self.rate}"]
 
 
 @contextmanager
-def virtual_mic(rate):
+def virtual_mic(rate, channels=2):
     if not all(map(shutil.which, ["pulseaudio", "paplay"])):
         needs = "sudo apt-get install pulseaudio pulseaudio-utils libasound2-plugins libportaudio2"
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"the virtual microphone needs: {needs}")
     with ExitStack() as stack:
-        yield VirtualMic(stack, rate)
+        yield VirtualMic(stack, rate, channels)

@@ -1,123 +1,84 @@
-"""Train the speech prior on a folder of speech: the weights for files on one core, those for streams on another."""
+"""Train the speech prior. One network serves files and streams, and a run that is stopped resumes where it was."""
 
 import argparse
-import time
+import os
 from collections import deque
-from concurrent.futures import ProcessPoolExecutor
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import torch
-from threadpoolctl import threadpool_limits
+from torch.utils.data import DataLoader
 
-from streamsep.separation.prior import Estimate, reconsidered
-from training import loss
-from training.examples import Example, causal_example, offline_examples
-from training.export import export
-from training.network import Network
+from training.batches import learn, validate
+from training.export import NAMES, export
+from training.lessons import Scenes
+from training.loss import Lesson
+from training.network import Network, Sizes
 from training.optimiser import Optimiser
-from training.recordings import listed, read
-from training.scenes import TrainingScene, random_scene
 
 WEIGHTS = Path(__file__).parent.parent / "streamsep" / "models" / "weights"
-# Scenes are made as training goes, and each is dropped after a few uses.
-KEPT_EXAMPLES, FIRST_EXAMPLES, STEPS_PER_SCENE = 100, 20, 12
-# Crops as (frames, bins). Most leave out the high bins, where there is little to gain.
-CROPS = ((64, 128), (64, 128), (48, 128), (40, 256), (40, 256), (24, 512))
-CROPS_PER_STEP = 2
-LATENCIES_MS = (64,) * 9 + (32, 32, 16)
-# Once the network is of some use, it is also shown the results of its own earlier passes.
-FEEDBACK_FROM, FEEDBACK_PASSES = 0.1, (1, 2, 2, 3)
-# A scene in which the talkers were not found at all teaches only noise.
-LEAST_SDR_DB = 1.5
-REPORT_SECONDS = 120
+STEPS_PER_SCENE, WARM_STEPS, CHECKPOINT_STEPS = 12, 100, 1000
+FIRST_SCENES, HELD_OUT_SCENES = 40, 24
+COOLING_SHARE = 0.7  # of the steps, over which the learning rate falls to zero
 
 
-class Course(NamedTuple):
-    """Training that ends in one file of weights: its CPU minutes, its share of panned scenes, its learning rate."""
-
-    name: str
-    minutes: float
-    panned_share: float = 0.3
-    pace: float = 1.0
-
-
-# The weights for panned files go on from those for rooms.
-COURSES = {"files": (Course("room", 40), Course("panned", 15, 1.0, 0.6)), "streams": (Course("causal", 30),)}
-
-
-def fresh_examples(rng: np.random.Generator, scene: TrainingScene, network: Network, feedback: bool) -> list[Example]:
-    def judge(features: np.ndarray) -> list[np.ndarray]:
-        with torch.no_grad():
-            return [verdict.numpy() for verdict in network(torch.from_numpy(features))]
-
-    def prior(estimate: Estimate) -> np.ndarray:
-        return reconsidered(estimate, judge)
-
-    if network.causal:
-        examples = [causal_example(scene, rng.choice(LATENCIES_MS))]
-    else:
-        examples = offline_examples(scene, prior, rng.choice(FEEDBACK_PASSES) if feedback else 1)
-    return [example for example in examples if example.sdr_db > LEAST_SDR_DB]
-
-
-def learn_from(example: Example, rng: np.random.Generator, network: Network) -> float:
-    """Add the gradient of one crop. Returns by how many dB the network lowered its error."""
-    frames, bins = CROPS[rng.integers(len(CROPS))]
-    start = rng.integers(len(example.truth) - frames)
-    features, variances, covariances, mixture, images, truth = (
-        torch.from_numpy(values[start : start + frames, ..., :bins].astype(np.float32))
-        for values in vars(example).values()
-    )
-    keep, factors = network(features)
-    better = loss.reconsidered(mixture, images * keep[:, :, None], covariances, variances * factors)
-    error = loss.error_db(better, truth, mixture)
-    error.backward()
-    return float(loss.error_db(images, truth, mixture) - error.detach())
-
-
-def follow(course: Course, network: Network, speech: list[np.ndarray], options: argparse.Namespace) -> None:
-    rng = np.random.default_rng([options.seed, *course.name.encode()])
-    optimiser, examples = Optimiser(network), deque(maxlen=KEPT_EXAMPLES)
-    started, reports, steps, gains = time.process_time(), 0, 0, []
-    while (done := (time.process_time() - started) / (60 * course.minutes * options.scale)) < 1:
-        if len(examples) < FIRST_EXAMPLES or steps % STEPS_PER_SCENE == 0:
-            scene = random_scene(rng, speech, course.panned_share)
-            examples.extend(fresh_examples(rng, scene, network, done > FEEDBACK_FROM))
-        if len(examples) < FIRST_EXAMPLES:
-            continue
-        gains += [learn_from(examples[rng.integers(len(examples))], rng, network) for _ in range(CROPS_PER_STEP)]
-        steps += 1
-        optimiser.step(course.pace * min(steps / 100, 1 - done))
-        if time.process_time() - started > (reports + 1) * REPORT_SECONDS:
-            print(f"{course.name}: {done:.0%} done, {steps} steps, error {np.mean(gains):.2f} dB lower", flush=True)
-            reports, gains = reports + 1, []
-    export(network, options.output / f"{course.name}.onnx")
-
-
-def train(purpose: str, options: argparse.Namespace) -> None:
-    threadpool_limits(1)
-    torch.set_num_threads(1)
-    torch.set_flush_denormal(True)
+def train(options: argparse.Namespace) -> None:
     torch.manual_seed(options.seed)
-    speech, network = [read(path) for path in listed([options.speech])], Network(causal=purpose == "streams")
-    for course in COURSES[purpose]:
-        follow(course, network, speech, options)
+    torch.set_flush_denormal(True)
+    torch.set_num_threads(1)  # the matrices are too small to share, so further cores make scenes
+    network = Network(Sizes()).to("cuda" if torch.cuda.is_available() else "cpu")
+    optimiser, checkpoint, done = Optimiser(network), options.work / "checkpoint.pt", 0
+    if checkpoint.exists():
+        done, *states = torch.load(checkpoint, map_location="cpu")
+        for part, state in zip((network, *optimiser.parts), states, strict=True):
+            part.load_state_dict(state)
+        print(f"Resuming after step {done}.", flush=True)
+
+    scenes = Scenes(tuple(options.speech), tuple(options.other), options.seed)
+    first, unseen = (min(most, 1 + options.steps // STEPS_PER_SCENE) for most in (FIRST_SCENES, HELD_OUT_SCENES))
+    held_out = [lesson for number in range(unseen) for lesson in replace(scenes, held_out=True)[number]]
+    scenes = replace(scenes, weights=options.work / f"{NAMES[False]}.onnx")
+    numbers = range(done // STEPS_PER_SCENE, options.steps // STEPS_PER_SCENE + first + 1)
+    supply = iter(DataLoader(scenes, None, sampler=numbers, num_workers=options.workers, collate_fn=list))
+    lessons, gains = deque[Lesson](), []
+    for step in range(done + 1, options.steps + 1):
+        for _ in range(first if step == done + 1 else step % STEPS_PER_SCENE == 0):
+            lessons.extend(next(supply))
+            while sum(lesson.example.nbytes for lesson in lessons) > options.gigabytes * 1e9:
+                lessons.popleft()
+        rng = np.random.default_rng([options.seed, step])
+        gains.append([learn(rng, network, list(lessons), causal) for causal in NAMES])
+        optimiser.step(min(step / WARM_STEPS, 1, (1 - (step - 1) / options.steps) / COOLING_SHARE))
+        if step % CHECKPOINT_STEPS == 0 or step == options.steps:
+            export(network, options.work, steps=step, seed=options.seed)
+            torch.save([step, *(part.state_dict() for part in (network, *optimiser.parts))], f"{checkpoint}.partial")
+            os.replace(f"{checkpoint}.partial", checkpoint)
+            _report(step, network, np.mean(gains, axis=0), held_out)
+            gains.clear()
+    export(network, options.output, steps=options.steps, seed=options.seed)
+
+
+def _report(step: int, network: Network, gains: np.ndarray, held_out: list[Lesson]) -> None:
+    unseen = (validate(network, [each for each in held_out if each.example.causal == causal]) for causal in NAMES)
+    parts = (
+        f"{name} {a:.2f} dB on crops, {b:.2f} held out"
+        for name, a, b in zip(NAMES.values(), gains, unseen, strict=True)
+    )
+    print(f"step {step}, error lowered: {'; '.join(parts)}", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m training", description=__doc__)
-    parser.add_argument("speech", type=Path, help="a folder of WAV or FLAC files, one talker in each")
-    parser.add_argument("--scale", type=float, default=1, help="train this many times as long")
-    parser.add_argument("--only", choices=list(COURSES))
+    parser.add_argument("speech", type=Path, nargs="+", help="folders or files of speech")
+    parser.add_argument("--other", type=Path, nargs="+", required=True, help="music, animals, machines and weather")
+    parser.add_argument("--steps", type=int, default=25_000)
+    parser.add_argument("--work", type=Path, default=Path("checkpoints"), help="the folder to resume from")
     parser.add_argument("--output", type=Path, default=WEIGHTS)
+    parser.add_argument("--workers", type=int, default=(os.cpu_count() or 1) - 1, help="processes that make scenes")
+    parser.add_argument("--gigabytes", type=float, default=10, help="of examples that are held at a time")
     parser.add_argument("--seed", type=int, default=0)
-    options = parser.parse_args()
-    purposes = [options.only] if options.only else list(COURSES)
-    with ProcessPoolExecutor(len(purposes)) as pool:
-        list(pool.map(partial(train, options=options), purposes))
+    train(parser.parse_args())
 
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
-"""Random scenes for the learner's judge: people who take turns or all talk at once, move, and are heard in noise."""
+"""Random scenes for the judge and the prior: people who take turns or talk at once, move, and are in noise."""
 
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 
 import numpy as np
 import scipy.fft
@@ -8,13 +10,10 @@ import scipy.signal
 import soxr
 from scipy.ndimage import gaussian_filter1d
 
-from streamsep.dsp.hermitian import power
-from streamsep.dsp.stft import STFT
 from streamsep.evaluate.shoebox import Shoebox, on_circle
 from training import rigs, sounds
+from training.recordings import listed, read
 from training.rooms import RATE, log_uniform, ripple
-
-OWNER_GRID = STFT.symmetric(RATE, 0.032, 2)
 
 
 @dataclass(frozen=True)
@@ -22,29 +21,63 @@ class Material:
     speech: list[np.ndarray]
     others: list[np.ndarray]
 
+    @classmethod
+    @cache
+    def read(cls, speech: tuple[Path, ...], others: tuple[Path, ...]) -> "Material":
+        return cls(*([read(path) for path in listed(list(paths))] for paths in (speech, others)))
+
+
+@dataclass(frozen=True)
+class Syllabus:
+    """What a network is to meet, where the judge and the prior differ."""
+
+    seconds_at_once: tuple[int, int] = (5, 16)
+    seconds_in_turns: tuple[int, int] = (15, 45)
+    loud_noise_db: tuple[float, float] = (-30, -4)
+    windy_share: float = 0.07
+    longest_lag: float = 0.3  # in seconds
+    drifting_share: float = 0.2  # of panned scenes
+    music_share: float = 0.0  # of scenes in which instruments take the talkers' places
+
 
 @dataclass(frozen=True)
 class Conversation:
-    sound: np.ndarray  # (samples, 2)
-    owners: np.ndarray  # (frames, bins) of the OWNER_GRID: 0 where noise is loudest, or else the loudest place, from 1
+    parts: np.ndarray  # (1 + places, M, samples): the noise, and then each place's image
     talkers: int  # the first places; any other is a dog, a tune or the like
+    panned: bool  # gains alone tell the channels apart
+
+    @property
+    def sound(self) -> np.ndarray:
+        """(samples, M)."""
+        return np.ascontiguousarray(self.parts.sum(axis=0).T)
 
 
-def random_conversation(rng: np.random.Generator, material: Material) -> Conversation:
-    at_once, rig = rng.random() < 0.42, rng.choice(["panned", "pair", "own", "call"], p=[0.2, 0.5, 0.24, 0.06])
-    samples = RATE * (rng.integers(5, 16) if at_once else rng.integers(15, 45))
+def random_conversation(
+    rng: np.random.Generator, material: Material, channels: int = 2, syllabus: Syllabus = Syllabus()
+) -> Conversation:
+    at_once = rng.random() < (0.42 if channels == 2 else 0.3)
+    rig = rng.choice(
+        ["panned", "pair", "own", "call"], p=[0.2, 0.5, 0.24, 0.06] if channels == 2 else [0, 0.55, 0.45, 0]
+    )
+    samples = RATE * rng.integers(*(syllabus.seconds_at_once if at_once else syllabus.seconds_in_turns))
     counts = {"panned": [1, 1, 1, 2, 3, 3, 4, 4, 5, 5, 6], "pair": [1, 2, 2, 2, 3, 3, 4, 4, 4 + (not at_once)]}
-    talkers = int(rng.choice(counts.get(rig, [2] if rig == "call" else [1, 2, 2, 2, 2, 2, 2, 3])))
-    voices = [_voice(rng, material, samples) for _ in range(talkers)]
+    counts |= {"call": [2], "own": [1, 2, 2, 2, 2, 2, 2, 3] if channels == 2 else [1, 2, *[channels] * 5, channels + 1]}
+    talkers = min(int(rng.choice(counts[rig])), 6)
+    if rng.random() < syllabus.music_share:
+        voices = [_other(rng, material, samples) for _ in range(talkers)]
+    else:
+        voices = [_voice(rng, material, samples) for _ in range(talkers)]
     dry = np.stack(voices) if at_once else _in_turns(rng, voices)
     dry *= 10 ** (rng.uniform(-1, 1, (talkers, 1)) * rng.choice([3, 3, 3, 5, 9]) / 20)
     if rig != "call" and talkers < 5 and rng.random() < (0.4 if rig == "own" else 0.2):
         other, lead = _other(rng, material, samples), np.arange(samples) < rng.uniform(-0.3, 0.35) * samples
         dry = np.r_[dry * ~lead, [other * np.where(lead, 1, 10 ** (rng.uniform(-14, 0) / 20))]].astype(np.float32)
 
-    room, mouths = rigs.random_rig(rng, len(dry), rig == "own")
-    if rig == "panned":
-        images = _panned(rng, dry) if rng.random() < 0.85 else _with_effects(rng, room, _panned(rng, dry))
+    room, mouths = rigs.random_rig(rng, channels, len(dry), rig == "own")
+    if panned := rig == "panned" and rng.random() < 0.85:
+        images = _panned(rng, dry, syllabus.drifting_share)
+    elif rig == "panned":
+        images = _with_effects(rng, room, _panned(rng, dry))
     else:
         restless = rng.random() < (0.35 if at_once else 0.8)
         images = np.stack([_seated(rng, room, *each, restless) for each in zip(dry, mouths, strict=True)])
@@ -52,30 +85,33 @@ def random_conversation(rng: np.random.Generator, material: Material) -> Convers
         images[0, 1], images[1, 1] = 0, dry[1] * images[0, 0].std() / dry[0].std()
         if rng.random() < 0.3:  # or each has a room and a recorder of their own
             images[1, 1] = _seated(rng, room, dry[1], mouths[1], False)[0]
-        images[1, 0] = np.roll(images[1, 0], rng.integers(RATE // 4)) * rng.choice([0, 0.1, 0.3, 0.7, 1])
-    desk = rig == "own" and len(dry) > talkers and rng.random() < 0.6
-    if desk:
+        lag = rng.integers(RATE * syllabus.longest_lag)
+        images[1, 0] = np.roll(images[1, 0], lag) * rng.choice([0, 0.1, 0.3, 0.7, 1])
+    elif rig == "own" and 2 < channels <= talkers and rng.random() < 0.15:  # a remote guest
+        images[:, 0], images[0] = 0, 0
+        images[0, 0] = dry[0] * images[1].std() * channels**0.5
+    if desk := rig == "own" and channels == 2 and len(dry) > talkers and rng.random() < 0.6:
         images[-1] = _panned(rng, dry[-1:])[0] * images[0].std() * 2
 
     level = images.sum(axis=0).std()
-    noise = rng.standard_normal((2, samples), np.float32) * 10 ** (rng.uniform(-65, -35) / 20)
+    noise = rng.standard_normal((channels, samples), np.float32) * 10 ** (rng.uniform(-65, -35) / 20)
     if rng.random() < (0.1 if rig in ("panned", "call") else 0.65):
-        din = _noise(rng, material, room, samples)
-        noise += din / din.std() * 10 ** (rng.choice([rng.uniform(-45, -20), rng.uniform(-30, -4)]) / 20)
-    if rng.random() < 0.07:
-        noise += _wind(rng, samples) * 10 ** (rng.uniform(-15, 5) / 20)
+        din, panned = _noise(rng, material, room, samples), False
+        noise += (
+            din / din.std() * 10 ** (rng.choice([rng.uniform(-45, -20), rng.uniform(*syllabus.loud_noise_db)]) / 20)
+        )
+    if rng.random() < syllabus.windy_share and rig != "panned":
+        noise += _wind(rng, channels, samples) * 10 ** (rng.uniform(-15, 5) / 20)
     if rng.random() < 0.03:  # a voice from next door, before the talk and under it
         faint = _seated(rng, room, _voice(rng, material, samples), room.size / 3, False)
         noise = noise * log_uniform(rng, 0.01, 1) + faint / faint.std() * 10 ** (rng.uniform(-75, -45) / 20)
         images[..., : rng.integers(samples // 3)] = 0
     if rng.random() < 0.02:  # nobody is there
         images, talkers = images[:0], 0
-    parts = np.concatenate([noise[None] * level, images]).astype(np.float32)
+    parts = np.concatenate([noise[None] * level, images], dtype=np.float32)
     if rig != "panned" and not desk:
-        parts = rigs.wired(rng, parts, 0.25 if rig == "own" else 0.02)
-    heard = parts / parts.sum(axis=0).std(axis=1, keepdims=True)
-    owners = power(OWNER_GRID.analyse(heard)).argmax(axis=1).astype(np.uint8)
-    return Conversation(np.ascontiguousarray(rigs.processed(rng, parts.sum(axis=0)).T), owners, talkers)
+        parts = rigs.wired(rng, parts, 0.25 if rig == "own" and channels == 2 else 0.03, syllabus.longest_lag)
+    return Conversation(rigs.processed(rng, parts), talkers, panned)
 
 
 def _voice(rng: np.random.Generator, material: Material, samples: int) -> np.ndarray:
@@ -119,8 +155,8 @@ def _other(rng: np.random.Generator, material: Material, samples: int) -> np.nda
     return (sound / (sound.std() + 1e-12)).astype(np.float32)
 
 
-def _panned(rng: np.random.Generator, dry: np.ndarray) -> np.ndarray:
-    count, drifting = len(dry), rng.random() < 0.2 and len(dry) < 5
+def _panned(rng: np.random.Generator, dry: np.ndarray, drifting_share: float = 0.2) -> np.ndarray:
+    count, drifting = len(dry), rng.random() < drifting_share and len(dry) < 5
     span, apart = (90, 12) if rng.random() < 0.5 and not drifting else (160, 40 if drifting else 16)
     degrees = np.linspace(0, 90, count) if rng.random() < 0.15 else rigs.spaced_out(rng, count, span, apart)
     drift = np.outer(rng.uniform(-15, 15, count) * drifting * (rng.random(count) < 0.7), [-1, 1])
@@ -143,7 +179,7 @@ def _with_effects(rng: np.random.Generator, room: Shoebox, images: np.ndarray) -
 
 
 def _seated(rng: np.random.Generator, room: Shoebox, dry: np.ndarray, mouth: np.ndarray, restless: bool) -> np.ndarray:
-    """The image (2, samples) of a head that may sway and turn, or shift slowly along a longer way."""
+    """The image (M, samples) of a head that may sway and turn, or shift slowly along a longer way."""
     distance = np.linalg.norm(mouth - room.microphones, axis=1).min()
     poses, reach = (rng.integers(3, 5), rng.uniform(0.01, 0.06)) if restless else (1, 0.0)
     path = gaussian_filter1d(rng.standard_normal(len(dry) // 800 + 2), 20 * log_uniform(rng, 0.3, 2.5))
@@ -162,7 +198,7 @@ def _seated(rng: np.random.Generator, room: Shoebox, dry: np.ndarray, mouth: np.
 
 
 def _heard(dry: np.ndarray, taps: np.ndarray) -> np.ndarray:
-    """The sum (2, samples) of sounds (places, samples) through their responses."""
+    """The sum (M, samples) of sounds (places, samples) through their responses."""
     size = scipy.fft.next_fast_len(dry.shape[1] + taps.shape[2], real=True)
     spectra = scipy.fft.rfft(dry, size)[:, None] * scipy.fft.rfft(taps, size)
     return scipy.fft.irfft(spectra.sum(axis=0), size)[:, : dry.shape[1]]
@@ -193,8 +229,10 @@ def _noise(rng: np.random.Generator, material: Material, room: Shoebox, samples:
     return np.stack([np.resize(channel, samples) for channel in din]).astype(np.float32)
 
 
-def _wind(rng: np.random.Generator, samples: int) -> np.ndarray:
-    gusts = np.exp(_drawn_out(rng.normal(0, rng.uniform(0.5, 1.2), (2, 2 * samples // RATE)), samples))
-    rumble = scipy.signal.butter(2, log_uniform(rng, 60, 300), fs=RATE)
-    wind = gusts * scipy.signal.lfilter(*rumble, rng.standard_normal((2, samples)))
+def _wind(rng: np.random.Generator, channels: int, samples: int) -> np.ndarray:
+    """Or handling, which comes in shorter bursts. Each microphone has its own."""
+    knots = round(log_uniform(rng, 0.7, 6) * samples / RATE)
+    gusts = np.exp(_drawn_out(rng.normal(0, rng.uniform(0.5, 1.4), (channels, knots)), samples))
+    rumble = scipy.signal.butter(rng.choice([1, 2, 2, 3]), log_uniform(rng, 50, 300), fs=RATE)
+    wind = gusts * scipy.signal.lfilter(*rumble, rng.standard_normal((channels, samples)))
     return wind / wind.std()

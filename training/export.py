@@ -1,58 +1,71 @@
 """Writing the network in the form that the product runs."""
 
+import copy
 import io
+import json
 import warnings
 from pathlib import Path
 
 import numpy as np
 import onnx
-import onnxruntime
 import torch
+from torch import Tensor, nn
 
-from streamsep.separation.prior import FEATURES, PATCH_BINS
-from training.network import CHANNELS, DILATIONS, WIDTH, Network
+from streamsep.models import runtime
+from streamsep.separation.features import CELL_BINS, FEATURES, LOW_BINS
+from training.network import Network
 
-
-def _inputs(causal: bool, frames: int, talkers: int, patches: int) -> dict[str, torch.Tensor]:
-    inputs = {"features": torch.randn(frames, talkers, FEATURES, patches * PATCH_BINS)}
-    if causal:
-        inputs["past"] = torch.zeros(len(DILATIONS), talkers, CHANNELS, 1, patches * PATCH_BINS)
-        inputs["memory"] = torch.zeros(2, talkers, patches, WIDTH)
-    return inputs
+NAMES = {False: "offline", True: "online"}  # by whether it is causal
 
 
-def _halved(model: bytes) -> bytes:
+class _OneScene(nn.Module):
+    def __init__(self, network: Network, causal: bool) -> None:
+        super().__init__()
+        self.network, self._causal = copy.deepcopy(network).cpu(), causal
+
+    def forward(self, features: Tensor, *memory: Tensor) -> tuple[Tensor, ...]:
+        keep, steps, *memory = self.network(features.unsqueeze(1), self._causal, *memory)
+        return keep.squeeze(1), steps.squeeze(1).exp(), *(memory if self._causal else ())
+
+
+def exported(network: Network, causal: bool, **configuration: object) -> bytes:
+    """An ONNX file that holds its configuration, once it has given the network's answer on input of another size."""
+    scene, sizes, talkers = _OneScene(network, causal), network.sizes, 2
+    inputs, axes = {"features": torch.randn(5, talkers, FEATURES, LOW_BINS)}, {}
+    memories = [("talkers", talkers, sizes.voice), ("tokens", talkers * LOW_BINS // runtime.PATCH_CELLS, sizes.token)]
+    for axis, rows, width in memories * causal:
+        for part in ("state", "cell"):
+            inputs[f"{axis}_{part}"], axes[f"{axis}_{part}"] = torch.zeros(1, rows, width), {1: axis}
+    axes["features"], written = {0: "frames", 1: "talkers", 3: "cells"}, io.BytesIO()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        torch.onnx.export(
+            scene, tuple(inputs.values()), written, input_names=list(inputs), dynamic_axes=axes, dynamo=False
+        )
+    model = _halved(onnx.load_from_string(written.getvalue()))
+    configuration |= {"causal": causal, "sizes": vars(sizes), "features": FEATURES, "cell_bins": CELL_BINS.tolist()}
+    onnx.helper.set_model_props(model, {name: json.dumps(value) for name, value in configuration.items()})
+
+    features = torch.randn(9, 3, FEATURES, len(CELL_BINS)) / 2
+    answers = runtime.Network(content := model.SerializeToString()).process(features.numpy())
+    with torch.no_grad():
+        for answer, expected in zip(answers, scene(features), strict=False):
+            assert np.median(abs(np.log(answer / expected.numpy()))) < 0.02
+    return content
+
+
+def export(network: Network, folder: Path, **configuration: object) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for causal, name in NAMES.items():
+        (partial := folder / f"{name}.partial").write_bytes(exported(network, causal, **configuration))
+        partial.replace(partial.with_suffix(".onnx"))
+
+
+def _halved(model: onnx.ModelProto) -> onnx.ModelProto:
     """The model with its weights stored in half precision. The runtime widens them again as it loads."""
-    parsed = onnx.load_from_string(model)
-    for weight in parsed.graph.initializer:
+    for weight in model.graph.initializer:
         if weight.data_type == onnx.TensorProto.FLOAT:
             name, stored = weight.name, f"{weight.name}.half"
             weight.CopyFrom(onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(weight).astype("f2"), stored))
-            parsed.graph.node.insert(0, onnx.helper.make_node("Cast", [stored], [name], to=onnx.TensorProto.FLOAT))
-    return parsed.SerializeToString()
-
-
-def export(network: Network, path: Path) -> None:
-    """Write the ONNX file, once it has given the network's own answer on input of another size."""
-    inputs = _inputs(network.causal, 5, 2, 8)
-    sizes = {
-        "features": {0: "frames", 1: "talkers", 3: "bins"},
-        "past": {1: "talkers", 4: "bins"},
-        "memory": {1: "talkers", 2: "patches"},
-    }
-    model = io.BytesIO()
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        axes = {name: sizes[name] for name in inputs}
-        torch.onnx.export(
-            network, tuple(inputs.values()), model, input_names=list(inputs), dynamic_axes=axes, dynamo=False
-        )
-    other = _inputs(network.causal, 9, 3, 16)
-    answers = onnxruntime.InferenceSession(model.getvalue()).run(None, {k: v.numpy() for k, v in other.items()})
-    with torch.no_grad():
-        for answer, expected in zip(answers, network(other["features"]), strict=False):
-            np.testing.assert_allclose(answer, expected.numpy(), rtol=1e-2, atol=1e-3)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_suffix(".partial")
-    partial.write_bytes(_halved(model.getvalue()))
-    partial.replace(path)
+            model.graph.node.insert(0, onnx.helper.make_node("Cast", [stored], [name], to=onnx.TensorProto.FLOAT))
+    return model

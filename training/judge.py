@@ -7,13 +7,15 @@ the judge meets the results of its own mistakes (DAgger; Ross, Gordon and Bagnel
 
 import argparse
 import multiprocessing
-from functools import cache, partial
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from streamsep.dsp.hermitian import power
+from streamsep.dsp.stft import STFT
 from streamsep.localise.signatures import judge
 from streamsep.localise.signatures.cues import TILES, VIEW_OF_TILE, CueMaker, Cues
 from streamsep.localise.signatures.evidence import Contest, describe
@@ -21,17 +23,24 @@ from streamsep.localise.signatures.judge import Verdict
 from streamsep.localise.signatures.learner import Learner
 from streamsep.models.arrays import Model
 from streamsep.tuning.learner import FILE_STEP_CUES, LIVE_STEP_CUES, TILE_BINS
-from training.conversations import OWNER_GRID, Conversation, Material, random_conversation
-from training.recordings import listed, read
+from training.conversations import Conversation, Material, random_conversation
 from training.rooms import RATE
 
 WEIGHTS = Path(__file__).parent.parent / "streamsep/models/weights/judge.npz"
 ROUNDS = (0.1, 0.3, 0.6)  # of the conversations
+CHANNELS = (2,) * 50 + (3, 3, 3, 4, 4, 4, 4, 5, 6, 8)
+OWNER_GRID = STFT.symmetric(RATE, 0.032, 2)
 MEMBERS, WIDTHS, EPOCHS, BATCH, DROPOUT = 3, (96, 48), 7, 256, 0.25
 MOST_NOISE, LEAST_POINTS = 0.45, 20  # in a place that is a source
 MISSED_POINTS, MISSED_SHARE = 150, 0.02  # a source with less is not missed
 
 Cases = tuple[np.ndarray, np.ndarray]  # the evidence (cases, values), and the right answers (cases, 3)
+
+
+def true_owners(conversation: Conversation) -> np.ndarray:
+    """(frames, bins) of the OWNER_GRID: 0 where noise is loudest, or else the loudest place, from 1."""
+    heard = conversation.parts / conversation.sound.std(axis=0)[:, None]
+    return power(OWNER_GRID.analyse(heard)).argmax(axis=1)
 
 
 def true_weights(cues: Cues, hertz: np.ndarray, owners: np.ndarray) -> np.ndarray:
@@ -59,9 +68,9 @@ def right_answer(confusion: np.ndarray, place: int, rival: int) -> Verdict:
 
 
 def questions(conversation: Conversation, rng: np.random.Generator, model: Model | None) -> Cases:
-    maker = CueMaker(RATE, conversation.sound.shape[1])
+    maker = CueMaker(RATE, conversation.parts.shape[1])
     cues, asked = maker.process(conversation.sound), []
-    truth, boldness = true_weights(cues, maker.hertz, conversation.owners), rng.uniform(0.5, 1.5)
+    truth, boldness = true_weights(cues, maker.hertz, true_owners(conversation)), rng.uniform(0.5, 1.5)
 
     def answer(contest: Contest, remembered: Cues, place: int, rival: int) -> Verdict:
         confusion = np.tensordot(contest.shares, truth[remembered.numbers], ([0, 2], [0, 1]))
@@ -106,15 +115,11 @@ def fit(evidence: np.ndarray, answers: np.ndarray, seed: int) -> Model:
     return scaling | {name: each.detach().numpy() for name, each in weights.items()}
 
 
-@cache
-def _material(speech: tuple[Path, ...], others: tuple[Path, ...]) -> Material:
-    return Material(*([read(path) for path in listed(list(paths))] for paths in (speech, others)))
-
-
 def _heard(options: argparse.Namespace, model: Model | None, number: int) -> Cases:
     threadpool_limits(1)
     rng = np.random.default_rng([options.seed, number])
-    return questions(random_conversation(rng, _material(tuple(options.speech), tuple(options.other))), rng, model)
+    material = Material.read(tuple(options.speech), tuple(options.other))
+    return questions(random_conversation(rng, material, rng.choice(CHANNELS)), rng, model)
 
 
 def main() -> None:

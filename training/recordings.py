@@ -15,7 +15,7 @@ def listed(paths: list[Path]) -> list[Path]:
     return [file.resolve() for file in found if file.suffix.lower() in (".flac", ".ogg", ".opus", ".wav")]
 
 
-def read(path: Path) -> np.ndarray:
-    """The first channel, at the training's rate."""
-    clip, rate = soundfile.read(path, dtype="float32", always_2d=True)
-    return soxr.resample(clip[:, 0], rate, RATE)
+def read(path: Path, rate: int = RATE) -> np.ndarray:
+    """The first channel, at that rate."""
+    clip, own_rate = soundfile.read(path, dtype="float32", always_2d=True)
+    return soxr.resample(clip[:, 0], own_rate, rate)

@@ -10,9 +10,9 @@ import soxr
 from streamsep.dsp.stft import STFT
 from streamsep.evaluate.shoebox import Shoebox
 from training.rooms import EARLY_ORDER, RATE, log_uniform, random_room, ripple, seats
-from training.scenes import SAMPLES, ringing
 
-SECONDS = SAMPLES / RATE
+SECONDS = 10
+SAMPLES = SECONDS * RATE
 VOCODER = STFT.symmetric(RATE, 0.032, 2)
 ENVELOPE_QUEFRENCY = 36  # samples: shorter than any pitch period
 SCALES = ((0, 2, 4, 5, 7, 9, 11), (0, 2, 3, 5, 7, 8, 10), (0, 3, 5, 6, 7, 10), (0, 2, 4, 7, 9), tuple(range(12)))
@@ -115,6 +115,12 @@ def drone(rng: np.random.Generator) -> np.ndarray:
         speed = log_uniform(rng, 25, 400) * _wander(rng, log_uniform(rng, 0.2, 2), 0.25 * rng.random() ** 4)
         sound += log_uniform(rng, 0.3, 30) * _unit(_tone(speed, rng.lognormal(0, 1, 60) / np.arange(1, 61)))
     return sound
+
+
+def ringing(hertz: np.ndarray, gains: np.ndarray, seconds: float, decay: float) -> np.ndarray:
+    times = np.arange(round(seconds * RATE), dtype=np.float32) / RATE
+    partials = np.sin((2 * np.pi * hertz[hertz < RATE / 2, None]).astype(np.float32) * times)
+    return gains[hertz < RATE / 2] @ partials * np.exp(-times / decay) * np.clip((seconds - times) / 0.02, 0, 1)
 
 
 def _instrument(rng: np.random.Generator, times: np.ndarray, scale: np.ndarray) -> np.ndarray:

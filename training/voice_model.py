@@ -71,7 +71,7 @@ def one_per_reader(paths: list[Path]) -> list[np.ndarray]:
     readers = {}
     for path in sorted(paths, key=lambda path: (soundfile.info(path).duration, path.name)):
         readers[path.stem.split("-")[-1]] = path
-    return [read(path) for path in readers.values()]
+    return [read(path, RATE) for path in readers.values()]
 
 
 def flattening(clips: list[np.ndarray]) -> np.ndarray:

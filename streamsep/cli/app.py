@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import os
 import sys
 from typing import Annotated
@@ -16,10 +17,11 @@ from streamsep.cli.mix import mix
 from streamsep.cli.score import score
 from streamsep.cli.separate import separate
 from streamsep.cli.signals import stop_signals
+from streamsep.cli.transcribe import transcribe
 from streamsep.errors import StreamsepError
 from streamsep.io.descriptors import fill_closed
 
-_EVALUATE_EXTRA = ("fast_bss_eval", "pyroomacoustics")
+_EXTRAS = {"fast_bss_eval": "evaluate", "pyroomacoustics": "evaluate", "faster_whisper": "transcribe"}
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -29,7 +31,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 app.command()(announces_compilation(separate))
-app.command()(announces_compilation(live))
+app.command()(announces_compilation(transcribe))
+app.command()(live)
 app.command()(announces_compilation(inspect))
 app.command()(devices)
 app.command()(mix)
@@ -48,7 +51,7 @@ def _streamsep(
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit.")
     ] = False,
 ) -> None:
-    """Separate people talking at once, from two microphones, live or from a file.
+    """Separate people talking at once, from 2 to 8 microphones, live or from a file.
 
     Start with: streamsep separate talk.wav
     """
@@ -62,6 +65,8 @@ def main() -> None:
     gc.set_threshold(20_000)
     atexit.register(gc.freeze)
     fill_closed()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # names and words may be in a script that the terminal lacks
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with stop_signals():
             app(prog_name="streamsep")
@@ -72,10 +77,10 @@ def main() -> None:
             say(f"Error: {error}")
             sys.exit(1)
     except ModuleNotFoundError as error:
-        if (package := str(error.name).partition(".")[0]) not in _EVALUATE_EXTRA:
+        if (package := str(error.name).partition(".")[0]) not in _EXTRAS:
             raise
         say(
-            f"Error: This command needs {package}, which comes with streamsep's extra 'evaluate'. "
-            'In the clone, run: pip install ".[evaluate]" (or give uv run the option --extra evaluate).'
+            f"Error: This command needs {package}, which comes with the extra streamsep[{_EXTRAS[package]}]. "
+            f'In the clone, run: pip install ".[{_EXTRAS[package]}]" (or give uv run --extra {_EXTRAS[package]}).'
         )
         sys.exit(1)

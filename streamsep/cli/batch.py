@@ -3,16 +3,15 @@
 from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 
 from streamsep.cli.console import say
 from streamsep.cli.progress import Bars
 from streamsep.cli.tables import clock, print_table
 from streamsep.errors import StreamsepError
-from streamsep.files.batch import run_all, usable_cores
 from streamsep.files.folder import KeptInputs, result_files
 from streamsep.files.job import FileResult
+from streamsep.files.jobs import run_all, usable_cores
 from streamsep.io.inputs import InputSpec
 from streamsep.io.report import to_json
 from streamsep.progress import Progress
@@ -21,22 +20,22 @@ _MOST_JOBS_BY_DEFAULT = 4  # each takes up to 600 MiB; further cores go to threa
 
 
 def run_batch(
-    folders: Mapping[str, Path],
-    like: InputSpec,
+    folders: Mapping[str, tuple[InputSpec, Path]],
     run: Callable[..., FileResult],
     jobs: int | None,
     *,
     force: bool,
     as_json: bool,
 ) -> bool:
-    """`run` each recording, read `like` that input, into its folder. Returns whether none failed."""
+    """`run` each recording into its folder. Returns whether none failed."""
     jobs = min(jobs or min(usable_cores(), _MOST_JOBS_BY_DEFAULT), len(folders))
-    threads, inputs = max(1, usable_cores() // jobs), KeptInputs(folders)
+    threads = max(1, usable_cores() // jobs)
+    inputs = KeptInputs(path for source, _ in folders.values() for path in source.paths)
 
     def work(name: str, progress: Progress) -> FileResult:
         if force:
-            inputs.protect(result_files(folders[name]))
-        return run(replace(like, paths=(name,)), folders[name], threads=threads, progress=progress)
+            inputs.protect(result_files(folders[name][1]))
+        return run(*folders[name], threads=threads, progress=progress)
 
     ends: dict[str, FileResult | StreamsepError] = {}
     with Bars(len(folders)) as bars, closing(run_all(list(folders), work, jobs, bars.update)) as running:

@@ -10,7 +10,11 @@ Arguments = ParamSpec("Arguments")
 
 def plain(text: object) -> str:
     """`text` with every character that could steer a terminal spelt out as an escape."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in str(text))
+    # Many scripts spell with zero-width joiners, and some languages punctuate with spaces that do not break.
+    return "".join(
+        char if char.isprintable() or char in "\u200c\u200d\xa0\u202f\u3000" else ascii(char)[1:-1]
+        for char in str(text)
+    )
 
 
 def say(message: object) -> None:

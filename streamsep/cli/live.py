@@ -1,6 +1,7 @@
 """The commands that use a sound card: `live` and `devices`."""
 
 import json
+import sys
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Literal
@@ -8,7 +9,7 @@ from typing import Annotated, Literal
 import typer
 
 from streamsep.cli.console import say
-from streamsep.cli.parameters import Channels, Fast, Json, Latency, Sources, parse_channels
+from streamsep.cli.parameters import Channels, Fast, Json, Latency, Names, Reduce, Sources, parse_channels, parse_names
 from streamsep.options import DEFAULT_LATENCY_MS, MAX_TALKERS, Options
 
 
@@ -32,6 +33,8 @@ def live(
     ] = None,
     channels: Channels = None,
     rate: Annotated[int | None, typer.Option(metavar="HZ", help="A sample rate other than the device's own.")] = None,
+    names: Names = None,
+    reduce: Reduce = None,
     sources: Sources = None,
     method: Annotated[
         Literal["auto", "geometric"], typer.Option(help="geometric has no latency, but needs panned talkers.")
@@ -40,27 +43,43 @@ def live(
     fast: Fast = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print each event as a line of JSON.")] = False,
 ) -> None:
-    """Separate the people at two microphones as they talk."""
+    """Separate the people at 2 to 8 microphones as they talk.
+
+    \b
+    Examples:
+      streamsep live --names host,guest
+      streamsep live --device Zoom --channels 1,2,3,4 --listen 1
+    """
     from streamsep.live.settings import Settings
 
     settings = Settings(
-        options=Options(sources=sources, method=method, streaming=True, latency_ms=latency, fast=fast),
+        options=Options(
+            sources=sources, method=method, streaming=True, latency_ms=latency, fast=fast, reduce_db=reduce
+        ),
         parent=None if str(output) == "-" else output,
         device=device,
-        channels=parse_channels(channels) or (0, 1),
+        channels=parse_channels(channels),
         rate=rate,
         seconds=seconds,
         listen=listen,
         listen_device=listen_device,
         json=as_json,
+        names=parse_names(names) or (),
     )
+    if sys.stderr.isatty():
+        say("Opening the microphone...")
     from streamsep.cli.live_run import LiveRun
 
     LiveRun(settings).run()
 
 
 def devices(as_json: Json = False) -> None:
-    """List the sound devices, and which inputs have the two channels that 'live' needs."""
+    """List the sound devices, and which inputs have the two channels that 'live' needs.
+
+    \b
+    Example:
+      streamsep devices --json
+    """
     from streamsep.cli.tables import print_table
     from streamsep.io.devices import list_devices
 

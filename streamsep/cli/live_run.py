@@ -2,73 +2,81 @@
 
 import gc
 import json
+import os
+import shlex
 import signal
 import sys
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, nullcontext
+from subprocess import list2cmdline
+from typing import TYPE_CHECKING
 
 from streamsep.cli.console import say
 from streamsep.cli.display import Display, open_display
 from streamsep.cli.keys import number_keys
-from streamsep.cli.signals import finish_on_stop
+from streamsep.cli.parameters import ALL_CHANNELS
+from streamsep.cli.signals import finish_on_stop, time_taken
 from streamsep.cli.tables import clock, print_talkers
 from streamsep.errors import StreamsepError
 from streamsep.io.capture import Microphone
 from streamsep.io.descriptors import to_nowhere
-from streamsep.io.devices import choose_input, choose_output, list_devices
+from streamsep.io.devices import choose_input, choose_output, list_devices, usual_channels
+from streamsep.io.names import INPUT_NAME, named
 from streamsep.io.pipe import PipeClosed, PipeWriter
 from streamsep.io.playback import FEEDBACK, Player
 from streamsep.io.portaudio import DeviceError
 from streamsep.io.report import Report, build_report, headcount
-from streamsep.live.events import event
 from streamsep.live.recorder import Recorder
-from streamsep.live.session import Session, prepare_session
+from streamsep.live.session import Session
 from streamsep.live.settings import Settings
-from streamsep.options import MAX_TALKERS, check_rate
-from streamsep.pipeline.stream import AlignedStream
+from streamsep.options import MAX_TALKERS, check_rate, most_microphones
 from streamsep.results import Piece
+from streamsep.talkers.events import event
 from streamsep.tuning import live as tuning
 
+if TYPE_CHECKING:
+    from streamsep.live.stages import Stages
+
 _EARLY = "The recording ended early."
+_NEVER = 10**9
 _OUTPUT_GONE = "The output device has stopped, so nothing is played. The separation goes on."
 
 
 class LiveRun:
-    """Making one does all that is slow or can be refused; the microphone opens only in `run`."""
+    """Making one does all that can be refused; the microphone opens only in `run`."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         devices = list_devices()
         self._device = choose_input(devices, settings.device, settings.channels)
+        self._channels = settings.channels or usual_channels(self._device, most_microphones(settings.options.method))
+        self._numbers = [channel + 1 for channel in self._channels]
         self._rate = rate = settings.rate or self._device.sample_rate
         check_rate(rate)
         self._player = None
         if settings.listen is not None:
             self._player = Player(choose_output(devices, settings.listen_device), rate, settings.listen)
-        self._pipe = PipeWriter(rate, settings.options.sources or 0) if settings.parent is None else None
+        self._pipe = (
+            PipeWriter(rate, settings.options.sources or MAX_TALKERS, is_live=True) if settings.parent is None else None
+        )
         self._out = sys.stderr if self._pipe else sys.stdout
         self._reason = "finished"  # or interrupted, or terminated
-
-        prepare_session(rate, settings.options)
-        self._stream = AlignedStream(rate, settings.options)
-        self._latency_ms = 1000 * self._stream.latency / rate
+        self._latency_ms = 1000 * settings.options.latency(rate) / rate
 
     def run(self) -> None:
         """Record until the end, and say how it went. An error is raised once all that came before it is saved."""
         settings = self._settings
         with ExitStack() as stack:
-            # A full collection would walk all that numba has loaded, and hold up the device's callback meanwhile.
-            gc.freeze()
-            stack.callback(gc.unfreeze)
             recorder = stack.enter_context(Recorder(settings.parent, self._rate)) if settings.parent else None
             outputs: list[Callable[[Piece], None]] = [
                 output.write for output in (self._player, recorder, self._pipe) if output
             ]
             session = Session(
-                self._stream,
                 self._rate,
-                len(settings.channels),
+                len(self._channels),
+                settings.options,
+                names=settings.names,
                 keep_input=recorder.write_input if recorder else None,
                 outputs=outputs,
             )
@@ -80,12 +88,13 @@ class LiveRun:
             if self._player:
                 stack.enter_context(self._player)
             latency = self._latency_ms / 1000 if self._player or self._pipe else None
-            microphone = stack.enter_context(Microphone(self._device, settings.channels, self._rate, latency=latency))
+            microphone = stack.enter_context(Microphone(self._device, self._channels, self._rate, latency=latency))
             folder = str(recorder.folder) if recorder else None
             self._announce(session, folder)
             # The audio has a thread of its own, so that a slow or suspended terminal cannot hold it up.
-            with ThreadPoolExecutor(1, "separation") as pool:
-                work = pool.submit(self._record, session, microphone, recorder)
+            with ThreadPoolExecutor(2, "separation") as pool:
+                stack.callback(gc.unfreeze)
+                work = pool.submit(self._record, session, pool.submit(self._load, session), microphone, recorder)
                 try:
                     self._attend(session, work)
                 finally:
@@ -95,11 +104,23 @@ class LiveRun:
         if error:
             raise error
 
+    def _load(self, session: Session) -> "Stages | None":
+        # A full collection would walk all that numba has loaded, and hold up the device's callback meanwhile.
+        young, middle, old = gc.get_threshold()
+        gc.set_threshold(young, middle, _NEVER)
+        try:
+            from streamsep.live.stages import load_stages
+
+            return load_stages(self._rate, len(self._channels), self._settings.options, lambda: not session.stopping)
+        finally:
+            gc.freeze()
+            gc.set_threshold(young, middle, old)
+
     def _announce(self, session: Session, folder: str | None) -> None:
-        latency_ms = round(self._latency_ms, 2)
-        session.events.append(
-            event("begin", 0.0, device=self._device.name, sample_rate=self._rate, latency_ms=latency_ms, folder=folder)
-        )
+        stream = {"sample_rate": self._rate, "latency_ms": round(self._latency_ms, 2), "channels": self._numbers}
+        session.events.append(event("begin", 0.0, device=self._device.name, **stream, folder=folder))
+        if self._pipe and not self._settings.options.sources and not self._settings.json:
+            say(ALL_CHANNELS.format(MAX_TALKERS))
         if self._player:
             session.events.append(event("warning", 0.0, message=FEEDBACK))
 
@@ -117,18 +138,21 @@ class LiveRun:
                 say(f"Warning: {warning}")
         if folder:
             say(f"Recorded {clock(session.seconds)} with {headcount(report)}, saved in {folder}")
+            names = ["--names", ",".join(self._settings.names)] if self._settings.names else []
+            again = ["streamsep", "separate", os.path.join(folder, INPUT_NAME), *names]
+            say(f"For better tracks, with hindsight, run: {(list2cmdline if os.name == 'nt' else shlex.join)(again)}")
 
     def _record(
-        self, session: Session, microphone: Microphone, recorder: Recorder | None
+        self, session: Session, loading: "Future[Stages | None]", microphone: Microphone, recorder: Recorder | None
     ) -> tuple[Report, StreamsepError | None]:
         error: StreamsepError | None = None
         try:
             try:
-                session.run(microphone, self._settings.seconds)
+                session.run(microphone, loading, self._settings.seconds)
             except DeviceError as fault:
                 error = fault
             if session.heard:
-                session.finish()
+                session.finish(loading)
         except PipeClosed:
             self._reason = "terminated"
         except StreamsepError as fault:  # an output failed, so there is nowhere to put what is still on its way
@@ -137,18 +161,22 @@ class LiveRun:
         if error:
             summary.warnings.append(f"{_EARLY} {error}")
         gaps = [{key: gap[key] for key in ("time", "seconds", "cause")} for gap in session.dropouts]
-        report = build_report(summary, device=self._device.name, seconds=round(session.seconds, 3), dropouts=gaps)
+        details = {"device": self._device.name, "channels": self._numbers, "seconds": round(session.seconds, 3)}
+        report = build_report(summary, **details, dropouts=gaps)
         if recorder and session.heard:
             try:
-                report = recorder.write_report(report)
+                with time_taken():
+                    return recorder.finish(report, self._settings.names), error
             except StreamsepError as fault:
                 error = error or fault
-        return report, error
+        return named(report, self._settings.names), error
 
     def _attend(self, session: Session, work: Future) -> None:
         try:
             with (
-                open_display(self._out, as_json=self._settings.json, latency_ms=self._latency_ms) as display,
+                open_display(
+                    self._out, as_json=self._settings.json, latency_ms=self._latency_ms, names=self._settings.names
+                ) as display,
                 number_keys() if self._player else nullcontext(lambda: None) as pressed,
             ):
                 done = False

@@ -14,7 +14,7 @@ def mix(
     voices: Annotated[list[Path], typer.Argument(metavar="VOICE", help="A recording of each talker alone.")],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The scene: a .wav or .flac file.")],
     room: Annotated[
-        bool, typer.Option("--room/--panned", help="Two microphones in a simulated room, or gains alone.")
+        bool, typer.Option("--room/--panned", help="Microphones in a simulated room, or gains alone.")
     ] = True,
     angles: Annotated[
         str | None,
@@ -24,7 +24,8 @@ def mix(
         ),
     ] = None,
     rt60: Annotated[float, typer.Option(metavar="S", help="The room's reverberation time.")] = 0.25,
-    spacing: Annotated[float, typer.Option(metavar="M", help="Metres between the microphones.")] = 0.15,
+    microphones: Annotated[int, typer.Option(metavar="N", help="How many stand in a row in the room, 2 to 8.")] = 2,
+    spacing: Annotated[float, typer.Option(metavar="M", help="Metres from each microphone to the next.")] = 0.15,
     distance: Annotated[float, typer.Option(metavar="M", help="Metres from their middle to each talker.")] = 1.2,
     noise: Annotated[
         float | None, typer.Option(metavar="DB", min=-120, max=40, help="Add white noise at this level, such as -30.")
@@ -41,6 +42,10 @@ def mix(
 
     The voices are brought to one level. For scene.wav, each talker as the microphones heard them goes to
     scene-references/talker-1.wav, talker-2.wav, ...
+
+    \b
+    Example:
+      streamsep mix anna.flac ben.flac -o scene.wav --microphones 4
     """
     from streamsep.evaluate.scene import Room
     from streamsep.files.mix import mix_files
@@ -49,7 +54,9 @@ def mix(
         degrees = None if angles is None else [float(angle) for angle in angles.split(",")]
     except ValueError:
         raise InputError(f"--angles takes degrees with commas between, such as -40,30, not {angles!r}.") from None
-    shape = Room(spacing, distance, rt60) if room else None
+    if not room and microphones != 2:
+        raise InputError("A panned scene has two channels. For more --microphones, leave out --panned.")
+    shape = Room(spacing, distance, rt60, microphones) if room else None
     references = mix_files(
         voices, output, room=shape, degrees=degrees, noise_db=noise, seconds=seconds, rate=rate, force=force
     )

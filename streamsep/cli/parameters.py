@@ -1,15 +1,17 @@
 """The options that several commands share."""
 
-import os
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from streamsep.cli.console import say
 from streamsep.errors import InputError
-from streamsep.options import MAX_LATENCY_MS, MAX_TALKERS, MIN_LATENCY_MS, Method
+from streamsep.options import DEFAULT_LATENCY_MS, MAX_LATENCY_MS, MAX_TALKERS, MIN_LATENCY_MS, Method, Options
 
 if TYPE_CHECKING:
     from streamsep.io.inputs import InputSpec
+
+ALL_CHANNELS = "The stream has {} channels, one for each talker that there may be. --sources N makes it N."
 
 Sources = Annotated[
     int | None,
@@ -19,7 +21,7 @@ MethodChoice = Annotated[
     Method,
     typer.Option(
         metavar="NAME",
-        help="auto suits any two microphones. geometric is for panned voices, with no latency. "
+        help="auto suits any 2 to 8 microphones. geometric is for two channels of panned voices, with no latency. "
         "icalae unmixes any number of channels that were mixed by gains alone.",
     ),
 ]
@@ -29,7 +31,7 @@ Latency = Annotated[
 ]
 Fast = Annotated[bool, typer.Option("--fast", help="Give up a little quality for speed.")]
 Channels = Annotated[
-    str | None, typer.Option(metavar="1,2", help="Which channels are the left and right microphones, counted from 1.")
+    str | None, typer.Option(metavar="1,2,...", help="Which channels are the microphones, counted from 1.")
 ]
 Track = Annotated[
     int | None,
@@ -37,9 +39,34 @@ Track = Annotated[
         metavar="N", min=1, help="Which of a video's sound tracks, counted from 1. The first with sound if left out."
     ),
 ]
-Pair = Annotated[
+Together = Annotated[
     bool,
-    typer.Option("--pair", help="Take two mono files as the two microphones, and line up separate recorders."),
+    typer.Option(
+        "--together", "--pair", help="Take 2 to 8 files, or a folder of them, as the microphones of one recording."
+    ),
+]
+PerMicrophone = Annotated[
+    bool,
+    typer.Option("--per-microphone", help="Write each microphone's own file back, with only those who speak into it."),
+]
+Aligned = Annotated[bool, typer.Option("--aligned", help="Put those files on one timeline, not on their own clocks.")]
+Names = Annotated[
+    str | None, typer.Option(metavar="A,B,...", help="The talkers' names, in order. A finished result is only renamed.")
+]
+Reduce = Annotated[
+    float | None, typer.Option(metavar="DB", help="Turn the noise down by no more than this, to keep some room tone.")
+]
+Streaming = Annotated[
+    bool, typer.Option("--streaming", help="Separate as the sound arrives, as `live` does, without reading ahead.")
+]
+Stereo = Annotated[bool, typer.Option("--stereo", help="Keep every microphone in each track.")]
+Bits = Annotated[
+    int | None,
+    typer.Option(metavar="N", help="16 or 24. If left out, wav is 32-bit float, which cannot clip, and flac 24."),
+]
+Plot = Annotated[bool, typer.Option("--plot", help="Draw directions, turns and spectrograms in plot.png.")]
+Jobs = Annotated[
+    int | None, typer.Option(metavar="N", min=1, help="How many files at once. One for each core, up to 4.")
 ]
 Raw = Annotated[
     str | None,
@@ -61,15 +88,22 @@ def parse_channels(text: str | None) -> tuple[int, ...] | None:
     return tuple(int(part) - 1 for part in parts)
 
 
-def check_one_recording(inputs: list[str], pair: bool) -> None:
-    if len(inputs) != (2 if pair else 1):
-        wanted = (
-            "--pair takes two files, the left and the right microphone" if pair else "Give one file, or two with --pair"
-        )
-        raise InputError(f"{wanted}, not {len(inputs)}.")
-    for name in inputs:
-        if name != "-" and os.path.isdir(name):
-            raise InputError(f"{name} is a folder. Name a recording in it.")
+def parse_names(text: str | None) -> tuple[str, ...] | None:
+    from streamsep.io.names import check_names
+
+    if text is None:
+        return None
+    check_names(names := tuple(name.strip() for name in text.split(",")))
+    return names
+
+
+def parse_options(
+    sources: int | None, method: Method, streaming: bool, latency: float, fast: bool, stereo: bool, reduce: float | None
+) -> Options:
+    if latency != DEFAULT_LATENCY_MS and not streaming:
+        say("Warning: --latency has no effect without --streaming.")
+        latency = DEFAULT_LATENCY_MS
+    return Options(sources, method, streaming, latency, fast, stereo, reduce)
 
 
 def parse_input(

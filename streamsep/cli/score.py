@@ -27,6 +27,10 @@ def score(
 
     In dB, SDR counts every error, SIR the other talkers, and SAR the artefacts; higher is better. Plain SDR allows no
     change of gain, timing or tone. Crosstalk is a track's level while only the others speak; lower is better.
+
+    \b
+    Example:
+      streamsep score separated/scene scene-references
     """
     from statistics import fmean
 

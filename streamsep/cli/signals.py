@@ -67,6 +67,17 @@ def finish_on_stop(finish: Callable[[int], None]) -> None:
     signal.signal(signal.SIGINT, _handle)  # even in a script's background job, where it starts out ignored
 
 
+@contextmanager
+def time_taken() -> Iterator[None]:
+    """Around work that no reader can hold up, but that may be long. It does not count against the grace."""
+    grace, start = _grace_seconds, time.monotonic()
+    on_stop(_respond)
+    try:
+        yield
+    finally:
+        on_stop(_respond, grace_seconds=grace + time.monotonic() - start)
+
+
 def end_stdin_on_stop() -> None:
     """Sound from a pipe cannot be had again, so the first signal only ends the input, and the result is kept."""
 
@@ -85,9 +96,9 @@ def _see_through(woken: int, ended: threading.Event) -> None:
     with open(woken, "rb", buffering=0) as signals:
         if not signals.read(1):
             return
-        deadline = time.monotonic() + _grace_seconds
+        stopped = time.monotonic()
         while not ended.wait(tuning.WAIT_SECONDS):
-            if time.monotonic() > deadline:
+            if time.monotonic() > stopped + _grace_seconds:
                 threading.Thread(target=os.write, args=(2, _STUCK), daemon=True).start()  # stderr may be the stuck one
                 time.sleep(tuning.WAIT_SECONDS)
                 os._exit(1)

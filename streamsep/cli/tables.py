@@ -8,6 +8,8 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from streamsep.cli.console import plain
+from streamsep.cli.whereabouts import alone, places
+from streamsep.io.names import name_of
 from streamsep.io.report import Report
 
 _UNWRAPPED_WIDTH = 10_000
@@ -35,14 +37,18 @@ def clock(seconds: float) -> str:
 def print_talkers(report: Report) -> None:
     rows = [
         (
-            source["file"] or f"source-{number}",
-            f"{source['pan_degrees']:.0f} deg",
-            f"{source['delay_ms']:+.2f} ms",
-            f"{source['level_db']:.0f} dB" if source["active"] else "-",
+            source["file"] or name_of(report, talker),
+            place,
+            clock(source["active"][0][0]) if source["active"] else "-",
+            " to ".join(map(clock, solo)) if solo else "-",
             clock(sum(end - start for start, end in source["active"])),
+            f"{source['level_db']:.0f} dB" if source["active"] else "-",
             f"{source['confidence']:.2f}",
         )
-        for number, source in enumerate(report["sources"], 1)
+        for talker, (source, place, solo) in enumerate(
+            zip(report["sources"], places(report), alone(report), strict=True)
+        )
     ]
     if rows:
-        print_table(["talker", "pan", "delay", "level", "speaks for", "confidence"], rows, text=["talker"])
+        headings = ["talker", "where", "first speaks", "alone", "speaks for", "level", "confidence"]
+        print_table(headings, rows, text=["talker", "where"])

@@ -75,9 +75,51 @@ def add_weighted(matrix: np.ndarray, weights: np.ndarray, total: np.ndarray) -> 
             total[part, f] += weights[f] * matrix[part, f]
 
 
+@subroutine
+def _entry(m: Size, i: int, j: int) -> tuple[int, np.float32]:
+    """The row of the real part of an entry off the diagonal, and the sign of its imaginary part in the next."""
+    low, high = min(i, j), max(i, j)
+    return len(m) + low * (2 * len(m) - low - 1) + 2 * (high - low - 1), np.float32(1 if i < j else -1)
+
+
+@subroutine
+def column(m: Size, matrix: np.ndarray, j: int, out: np.ndarray) -> None:
+    for i in range(len(m)):
+        row, sign = (j, np.float32(0)) if i == j else _entry(m, i, j)
+        for f in range(out.shape[1]):
+            out[2 * i, f], out[2 * i + 1, f] = matrix[row, f], sign * matrix[row + 1, f]
+
+
+@subroutine
+def _sweep(m: Size, matrix: np.ndarray, pivot: int) -> None:
+    """Beaton's sweep operator, which keeps a matrix Hermitian. Done for every pivot, it leaves minus the inverse."""
+    scale = matrix[pivot]
+    for f in range(len(scale)):
+        scale[f] = np.float32(-1) / scale[f]
+    for i in range(len(m)):
+        if i == pivot:
+            continue
+        row, first = _entry(m, i, pivot)
+        a, b, diagonal = matrix[row], matrix[row + 1], matrix[i]
+        for j in range(i + 1, len(m)):
+            if j != pivot:
+                (row, second), target = _entry(m, pivot, j), _entry(m, i, j)[0]
+                c, d, real, imaginary = matrix[row], matrix[row + 1], matrix[target], matrix[target + 1]
+                for f in range(len(scale)):
+                    real[f] += scale[f] * (a[f] * c[f] - first * second * b[f] * d[f])
+                for f in range(len(scale)):
+                    imaginary[f] += scale[f] * (second * a[f] * d[f] + first * b[f] * c[f])
+        for f in range(len(scale)):
+            diagonal[f] += scale[f] * (a[f] * a[f] + b[f] * b[f])
+        for f in range(len(scale)):
+            a[f] *= -scale[f]
+        for f in range(len(scale)):
+            b[f] *= -scale[f]
+
+
 @kernel
 def invert(m: Size, matrix: np.ndarray) -> None:
-    """In place, for a positive definite matrix. Beyond 2 x 2 it is Gauss-Jordan elimination."""
+    """In place, for a positive definite matrix."""
     if len(m) == 2:
         for f in range(matrix.shape[1]):
             left, right, real, imaginary = matrix[0, f], matrix[1, f], matrix[2, f], matrix[3, f]
@@ -85,29 +127,21 @@ def invert(m: Size, matrix: np.ndarray) -> None:
             matrix[0, f], matrix[1, f] = right * scale, left * scale
             matrix[2, f], matrix[3, f] = -real * scale, -imaginary * scale
         return
-    channels = len(m)
-    full = np.empty((channels, channels), np.complex128)
-    for f in range(matrix.shape[1]):
-        row = channels
-        for i in range(channels):
-            full[i, i] = matrix[i, f]
-            for j in range(i + 1, channels):
-                full[i, j] = complex(matrix[row, f], matrix[row + 1, f])
-                full[j, i], row = full[i, j].conjugate(), row + 2
-        for pivot in range(channels):
-            reciprocal, full[pivot, pivot] = 1 / full[pivot, pivot].real, 1
-            for j in range(channels):
-                full[pivot, j] *= reciprocal
-            for i in range(channels):
-                if i != pivot:
-                    factor, full[i, pivot] = full[i, pivot], 0
-                    for j in range(channels):
-                        full[i, j] -= factor * full[pivot, j]
-        row = channels
-        for i in range(channels):
-            matrix[i, f] = full[i, i].real
-            for j in range(i + 1, channels):
-                matrix[row, f], matrix[row + 1, f], row = full[i, j].real, full[i, j].imag, row + 2
+    for pivot in range(len(m)):
+        _sweep(m, matrix, pivot)
+    for part in range(len(matrix)):
+        for f in range(matrix.shape[1]):
+            matrix[part, f] = -matrix[part, f]
+
+
+@kernel
+def _determinants(m: Size, matrices: np.ndarray, out: np.ndarray) -> None:
+    """The product of the pivots. The matrices are used up."""
+    for k in range(len(matrices)):
+        for pivot in range(len(m)):
+            for f in range(out.shape[1]):
+                out[k, f] *= abs(matrices[k, pivot, f])
+            _sweep(m, matrices[k], pivot)
 
 
 def size(matrix: np.ndarray) -> int:
@@ -139,11 +173,14 @@ def trace(matrix: np.ndarray) -> np.ndarray:
     return matrix[..., : size(matrix), :].sum(axis=-2, keepdims=True)
 
 
-def determinant(matrix: np.ndarray) -> np.ndarray:
-    """(..., 1, bins)."""
-    if size(matrix) > 2:
-        return np.linalg.det(unpacked(matrix)).real[..., None, :]
-    return matrix[..., :1, :] * matrix[..., 1:2, :] - matrix[..., 2:3, :] ** 2 - matrix[..., 3:, :] ** 2
+def mean_eigenvalue(matrix: np.ndarray) -> np.ndarray:
+    """The geometric mean (..., 1, bins), which is the determinant's M-th root."""
+    if size(matrix) == 2:
+        return np.sqrt(matrix[..., :1, :] * matrix[..., 1:2, :] - matrix[..., 2:3, :] ** 2 - matrix[..., 3:, :] ** 2)
+    matrices = np.array(matrix, np.float32, order="C").reshape(-1, *matrix.shape[-2:])
+    determinants = np.ones(matrices[:, 0].shape)
+    _determinants(typed_size(matrix), matrices, determinants)
+    return (determinants ** (1 / size(matrix))).astype(np.float32).reshape(matrix[..., :1, :].shape)
 
 
 def inverse(matrix: np.ndarray) -> np.ndarray:
@@ -153,11 +190,22 @@ def inverse(matrix: np.ndarray) -> np.ndarray:
     return inverses
 
 
+def unit_inverse(matrix: np.ndarray) -> np.ndarray:
+    """The inverse, scaled to a determinant of 1."""
+    return inverse(matrix) * mean_eigenvalue(matrix)
+
+
 def normalised(matrix: np.ndarray, loading: float) -> np.ndarray:
     """Scaled to unit trace, with `loading` added to the diagonal so that it can be inverted."""
     scaled = (matrix / (trace(matrix) + 1e-30)).astype(np.float32, order="C", copy=False)
     scaled[..., : size(matrix), :] += loading
     return scaled
+
+
+def rows_with(channels: int, chosen: tuple[int, ...]) -> np.ndarray:
+    """The packed rows that any of the `chosen` channels has a part in."""
+    is_chosen = np.isin(range(channels), chosen)
+    return np.flatnonzero(np.r_[is_chosen, (is_chosen[:, None] | is_chosen)[np.triu_indices(channels, 1)].repeat(2)])
 
 
 def power(spectra: np.ndarray) -> np.ndarray:

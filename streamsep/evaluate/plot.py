@@ -16,6 +16,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 from streamsep.dsp.recordings import excerpt
 from streamsep.evaluate.spectrogram import Spectrogram, spectrogram_of
 from streamsep.io.inputs import OpenInput
+from streamsep.io.names import name_of
 from streamsep.io.report import Report, headcount
 from streamsep.localise.histogram import Histogram, histogram_of
 from streamsep.localise.survey import survey
@@ -60,13 +61,16 @@ def draw(path: Path, opened: OpenInput, report: Report, tracks: Sequence[Spectro
         warnings.filterwarnings("ignore", "Glyph .* missing")  # a file's name may be in any script
         figure = Figure((_WIDTH, sum(heights) + 0.4), layout="constrained")
         name = " + ".join(Path(name).name for name in report["inputs"])
-        printable = "".join(char if char.isprintable() else "?" for char in name)
-        figure.suptitle(f"{printable}: {headcount(report)}", fontsize=13, fontweight="bold")
+        figure.suptitle(f"{_printable(name, 90)}: {headcount(report)}", fontsize=13, fontweight="bold")
         parts = figure.subfigures(len(heights), squeeze=False, height_ratios=heights)[:, 0]
         if histogram is not None:
             _directions(parts[0].subplots(), histogram, report)
         _over_time(parts[-1], rows, spectrograms, report)
         figure.savefig(path, dpi=130)
+
+
+def _printable(text: str, most: int = 20) -> str:
+    return "".join(char if char.isprintable() else "?" for char in text[:most]) + "..." * (len(text) > most)
 
 
 def _colour(talker: int) -> str:
@@ -91,7 +95,7 @@ def _directions(axes: Axes, histogram: Histogram, report: Report) -> None:
         axes.text(
             last,
             top + 0.02,
-            f"source-{talker + 1}\n{label.format(last)}",
+            f"{_printable(name_of(report, talker))}\n{label.format(last)}",
             color=colour,
             ha="center",
             va="bottom",
@@ -105,7 +109,7 @@ def _directions(axes: Axes, histogram: Histogram, report: Report) -> None:
 
 def _over_time(part: SubFigure, rows: list[float], spectrograms: list[Spectrogram], report: Report) -> None:
     timeline, *panels = part.subplots(len(rows), sharex=True, height_ratios=rows)
-    names = [f"source-{number}" for number in range(1, len(spectrograms))]
+    names = [_printable(name_of(report, talker)) for talker in range(len(report["sources"]))]
     for talker, source in enumerate(report["sources"]):
         spans = [(start, end - start) for start, end in source["active"]]
         timeline.broken_barh(spans, (talker - 0.36, 0.72), color=_colour(talker), linewidth=0)

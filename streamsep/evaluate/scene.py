@@ -1,4 +1,4 @@
-"""Test scenes: voices as two microphones would hear them, panned or in a simulated room."""
+"""Test scenes: voices as microphones would hear them, panned or in a simulated room."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from streamsep.dsp.levels import loudest_channel
 from streamsep.errors import InputError
 from streamsep.evaluate.shoebox import Shoebox, convolve, on_circle
+from streamsep.options import MAX_MICROPHONES, MIN_MICROPHONES
 from streamsep.results import Audio
 from streamsep.tuning import scenes as tuning
 
@@ -31,17 +32,20 @@ class Scene:
 
 @dataclass(frozen=True)
 class Room:
-    """A meeting room: two omnidirectional microphones `spacing` metres apart, and talkers `distance` metres away."""
+    """A meeting room: omnidirectional `microphones` in a row, and talkers at a `distance`. Lengths are in metres."""
 
     spacing: float = 0.15
     distance: float = 1.2
     rt60: float = 0.25
+    microphones: int = 2
 
     def __post_init__(self) -> None:
         if not tuning.MIN_RT60 <= self.rt60 <= tuning.MAX_RT60:
             raise InputError(f"The RT60 must be from {tuning.MIN_RT60} to {tuning.MAX_RT60} s, not {self.rt60:g}.")
+        if not MIN_MICROPHONES <= self.microphones <= MAX_MICROPHONES:
+            raise InputError(f"A scene has {MIN_MICROPHONES} to {MAX_MICROPHONES} microphones, not {self.microphones}.")
         for name, metres, most in (
-            ("spacing", self.spacing, tuning.MOST_SPACING_METRES),
+            ("spacing", self.spacing, tuning.MOST_SPACING_METRES / (self.microphones - 1)),
             ("distance", self.distance, tuning.MOST_DISTANCE_METRES),
         ):
             if not 0 < metres <= most:
@@ -62,7 +66,8 @@ def pan(voices: Audio, degrees: Degrees) -> Audio:
 
 def reverberate(voices: Audio, rate: int, bearings: Degrees, room: Room) -> Audio:
     """Images of `voices` (samples, talkers) in a room: a bearing of -90 degrees is left, 0 ahead and 90 right."""
-    box = Shoebox(np.array(tuning.ROOM_METRES), room.rt60, on_circle([180, 0], room.spacing / 2) + tuning.PAIR_METRES)
+    row = on_circle(0, (np.arange(room.microphones) - (room.microphones - 1) / 2) * room.spacing)
+    box = Shoebox(np.array(tuning.ROOM_METRES), room.rt60, row + tuning.PAIR_METRES)
     mouths = on_circle(np.subtract(90, bearings), room.distance, tuning.MOUTH_ABOVE_PAIR_METRES) + tuning.PAIR_METRES
     return convolve(voices.T.astype(np.float32, copy=False), box.responses(mouths, rate))
 

@@ -1,38 +1,26 @@
-"""Many recordings: which files a folder holds, where each result goes, and running them side by side."""
+"""Many recordings: which files a folder holds, and where each result goes."""
 
 import logging
 import os
 import re
-import threading
-import unicodedata
 from collections import Counter
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from streamsep.errors import InputError, StreamsepError
 from streamsep.files.folder import result_files
-from streamsep.files.job import FileResult
+from streamsep.files.numbering import live_report
 from streamsep.io.inputs import STDIN
+from streamsep.io.names import INPUT_NAME, REST_STEM, folded
 from streamsep.io.reader import FileReader
 from streamsep.io.report import REPORT_NAME
-from streamsep.io.tracks import INPUT_NAME, REST_STEM
-from streamsep.progress import Progress
 
 # A file named like these is reported if it cannot be read. Any other is taken if it can, and else passed over.
 _SOUND_SUFFIXES = {".wav", ".rf64", ".w64", ".flac", ".aif", ".aiff", ".caf", ".mp3", ".ogg", ".opus", ".m4a", ".aac"}
 _SOUND_SUFFIXES |= {".mp4", ".mov", ".mkv", ".webm"}
 _RAW_SUFFIXES = {".raw", ".pcm"}
 _TRACK_NAME = re.compile(rf"(source-\d+|{REST_STEM})\.(wav|flac)")
-
-
-class _Cancelled(Exception):
-    pass
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def find_recordings(named: Iterable[str | os.PathLike[str]], *, raw: bool = False) -> dict[str, Path]:
@@ -68,9 +56,40 @@ def find_recordings(named: Iterable[str | os.PathLike[str]], *, raw: bool = Fals
         else:
             files = [(name, Path("stdin" if name == STDIN else Path(name).name or "input"))]
         for path, place in files:
-            found.setdefault(os.path.abspath(path), (path, place))
+            whole, stem = Path(os.path.abspath(path)), _stem_and_suffix(place.name)[0]
+            if str(place) == INPUT_NAME and (whole.parent.name.startswith("live-") or live_report(whole)):
+                stem = f"{whole.parent.name}-{stem}"  # every live run has a file of that name
+            found.setdefault(str(whole), (path, place.with_name(stem)))
+    places = _distinct({whole: place for whole, (_, place) in found.items()})
+    return {found[whole][0]: place for whole, place in places.items()}
 
-    places = {whole: place.with_name(_stem_and_suffix(place.name)[0]) for whole, (_, place) in found.items()}
+
+def find_takes(folders: Sequence[str], *, raw: bool = False) -> dict[str, tuple[list[str], Path]]:
+    """For folders whose files are the microphones of one recording: each one's files, and its result's folder.
+
+    A folder with no sound of its own stands for those under it.
+    """
+    found: dict[str, tuple[str, list[str], Path]] = {}
+    for name in folders:
+        top, within = Path(name), dict[Path, list[str]]()
+        for path in sorted(_sound_files(top, raw), key=natural_order):
+            within.setdefault(path.parent, []).append(str(path))
+        if not within:
+            raise InputError(f"There is no audio file in {name}, or in any folder under it.")
+        for folder in [top] if top in within else within:
+            place = Path(Path(os.path.abspath(top)).name or "input") if folder == top else folder.relative_to(top)
+            found.setdefault(os.path.abspath(folder), (str(folder), within[folder], place))
+    places = _distinct({whole: place for whole, (*_, place) in found.items()})
+    return {found[whole][0]: (found[whole][1], place) for whole, place in places.items()}
+
+
+def natural_order(name: object) -> str:
+    """A key by which 2 comes before 10."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(9), str(name))
+
+
+def _distinct(places: dict[str, Path]) -> dict[str, Path]:
+    """The results' folders, by their inputs' whole paths, changed so that no two collide."""
     for group in _collisions(places):
         shared = os.path.commonpath([os.path.dirname(whole) for whole in group])
         for whole in group:
@@ -83,39 +102,7 @@ def find_recordings(named: Iterable[str | os.PathLike[str]], *, raw: bool = Fals
     while groups := _collisions(places):
         for number, whole in enumerate(sorted(groups[0])[1:], 2):
             places[whole] = places[whole].with_name(f"{places[whole].name}-{number}")
-    return {found[whole][0]: place for whole, place in places.items()}
-
-
-def run_all(
-    names: Sequence[str], work: Callable[[str, Progress], FileResult], jobs: int, progress: Callable[[str, float], None]
-) -> Generator[tuple[str, FileResult | StreamsepError], None, None]:
-    """Do `work` on each name, `jobs` at a time, and yield each as it ends. One failure stops no other.
-
-    Threads suffice, because the decoders and the compiled loops release Python's lock.
-    """
-    cancelled = threading.Event()
-
-    def attempt(name: str) -> tuple[str, FileResult | StreamsepError]:
-        def tell(share: float) -> None:
-            if cancelled.is_set():
-                raise _Cancelled
-            progress(name, share)
-
-        try:
-            tell(0.0)
-            return name, work(name, tell)
-        except StreamsepError as error:
-            return name, error
-        except Exception as error:
-            return name, StreamsepError(f"streamsep failed with {error!r}. Run this file alone to see where.")
-
-    pool = ThreadPoolExecutor(jobs)
-    try:
-        for finished in as_completed([pool.submit(attempt, name) for name in names]):
-            yield finished.result()
-    finally:
-        cancelled.set()
-        pool.shutdown(cancel_futures=True)
+    return places
 
 
 def _sound_files(top: Path, raw: bool) -> Iterator[Path]:
@@ -170,7 +157,6 @@ def _stem_and_suffix(name: str) -> tuple[str, str]:
 
 
 def _collisions(places: dict[str, Path]) -> list[list[str]]:
-    # Most Mac and Windows disks ignore case, and how an accent is encoded.
-    keys = {whole: unicodedata.normalize("NFC", str(place)).casefold() for whole, place in places.items()}
+    keys = {whole: folded(place) for whole, place in places.items()}
     repeated = [key for key, count in Counter(keys.values()).items() if count > 1]
     return [[whole for whole in keys if keys[whole] == key] for key in repeated]

@@ -6,6 +6,7 @@ import shutil
 import threading
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from hashlib import sha256
 from pathlib import Path
 
@@ -14,8 +15,10 @@ from filelock import FileLock, Timeout
 from streamsep.errors import StreamsepError
 from streamsep.io.inputs import SCRATCH_PREFIX
 from streamsep.io.labels import LABELS_NAME, RTTM_NAME
-from streamsep.io.report import REPORT_NAME, Report, read_report
-from streamsep.io.tracks import REST_STEM, WRITE_REMEDY
+from streamsep.io.names import REST_STEM
+from streamsep.io.report import REPORT_NAME, Report, read_report, track_files
+from streamsep.io.tracks import WRITE_REMEDY
+from streamsep.io.transcript import TRANSCRIPT_NAMES
 
 PLOT_NAME = "plot.png"
 _changing_parents = threading.Lock()  # or one job of a batch could remove the folder that another has just made
@@ -24,7 +27,7 @@ _changing_parents = threading.Lock()  # or one job of a batch could remove the f
 def sound_names(report: Report) -> list[str]:
     """The audio files that `report` stands for."""
     format = report.get("made_from", {}).get("options", {}).get("format", "wav")
-    return [*(source["file"] for source in report["sources"]), f"{REST_STEM}.{format}"]
+    return [*track_files(report), f"{REST_STEM}.{format}"]
 
 
 def result_files(folder: Path) -> list[Path]:
@@ -32,6 +35,7 @@ def result_files(folder: Path) -> list[Path]:
     if (report := read_report(folder)) is None:
         return []
     names = [REPORT_NAME, LABELS_NAME, RTTM_NAME, *sound_names(report), *[PLOT_NAME] * bool(report.get("plot"))]
+    names += TRANSCRIPT_NAMES if report.get("transcript") else ()
     return [folder / name for name in dict.fromkeys(names) if (folder / name).is_file()]
 
 
@@ -144,20 +148,23 @@ def publish(draft: Path, folder: Path) -> None:
 
 
 def exchange(old: Sequence[Path], new: Mapping[Path, Path]) -> None:
-    """Remove the files `old`, and move each of `new` to its place, in order. If any step fails, all are undone."""
-    check_vacant(new.values(), old)
+    """Remove the files `old`, and move each of `new` to its place, in order. If any step fails, all are undone.
+
+    A file that is among both is only renamed.
+    """
     aside = {file: file.with_name(SCRATCH_PREFIX + secrets.token_hex(8)) for file in old}
     with ExitStack() as undo:
         # Each undoing is noted before its step, since Ctrl-C may come between the two.
         for file, hidden in aside.items():
             undo.callback(_put_back, hidden, file)
             file.rename(hidden)
+        check_vacant(new.values(), ())  # only now, since on some disks host.wav and Host.wav are one file
         for draft, file in new.items():
-            undo.callback(file.unlink, missing_ok=True)
-            shutil.move(draft, file)  # the folder may be a link to another disk
+            undo.callback(partial(_put_back, file, aside[draft]) if draft in aside else partial(file.unlink, True))
+            shutil.move(aside.get(draft, draft), file)  # the folder may be a link to another disk
         undo.pop_all()
     for hidden in aside.values():
-        hidden.unlink()
+        hidden.unlink(missing_ok=True)
 
 
 def _put_back(hidden: Path, file: Path) -> None:

@@ -1,31 +1,40 @@
 """A live run's input, separated afterwards, keeps the numbers that its talkers had."""
 
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 
 import numpy as np
 
 from streamsep.errors import StreamsepError
 from streamsep.io.inputs import InputSpec
+from streamsep.io.names import INPUT_NAME
 from streamsep.io.report import Report, read_report
-from streamsep.io.tracks import INPUT_NAME
 
 
-def live_order(source: InputSpec, report: Report) -> list[int]:
-    """The sources of `report` in the order of the live tracks that spoke when they did. Any others come last."""
-    order, path, live = list(range(len(report["sources"]))), Path(source.paths[0]), None
-    if len(source.paths) == 1 and path.name == INPUT_NAME:
-        with suppress(StreamsepError):  # a damaged report costs only the numbers
-            live = read_report(path.parent)
-    if not live or "made_from" in live or not live["sources"] or not order:
-        return order
+def live_report(path: Path) -> Report | None:
+    """That of the live run whose input `path` is, if it is one's."""
+    with suppress(StreamsepError):  # a damaged report costs only the numbers
+        if path.name == INPUT_NAME and (report := read_report(path.parent)) and "made_from" not in report:
+            return report
+    return None
+
+
+def as_numbered_live(source: InputSpec, report: Report) -> Report:
+    """`report`, in which each talker has the number of the live track that spoke when they did. Others come last."""
+    live = live_report(Path(source.paths[0]))
+    if not live or len(source.paths) > 1 or not live["sources"] or not report["sources"] or "merged" in report:
+        return report
     from scipy.optimize import linear_sum_assignment
 
     shared = np.array([[_shared(old["active"], new["active"]) for new in report["sources"]] for old in live["sources"]])
-    matched = [
-        int(new) for old, new in zip(*linear_sum_assignment(shared, maximize=True), strict=True) if shared[old, new]
+    matches = [
+        (old, new) for old, new in zip(*linear_sum_assignment(shared, maximize=True), strict=True) if shared[old, new]
     ]
-    return matched + [each for each in order if each not in matched]
+    numbers = {new: live["sources"][old].get("number", int(old) + 1) for old, new in matches}
+    further = count(max(numbers.values(), default=0) + 1)
+    sources = [entry | {"number": numbers.get(new) or next(further)} for new, entry in enumerate(report["sources"])]
+    return report | {"sources": sorted(sources, key=lambda entry: entry["number"])}
 
 
 def _shared(one: list[list[float]], other: list[list[float]]) -> float:

@@ -1,14 +1,13 @@
 """Scoring what is on disk: which files or channels are the tracks, and which the references."""
 
-import re
 from pathlib import Path
 
 from streamsep.dsp.recordings import picked
 from streamsep.errors import InputError
 from streamsep.evaluate.score import Score, score_tracks
-from streamsep.files.batch import find_recordings
+from streamsep.files.batch import find_recordings, natural_order
 from streamsep.io.reader import FileReader
-from streamsep.io.report import read_report
+from streamsep.io.report import read_report, track_files
 from streamsep.progress import Progress
 from streamsep.results import Recording
 from streamsep.tuning import scoring as tuning
@@ -49,15 +48,11 @@ def _sounds(path: Path, opened: list[FileReader]) -> dict[str, Recording]:
         sounds = {name: picked(file, [channel]) for channel, name in enumerate(names)}
     else:
         if report := read_report(path):
-            names = [source["file"] for source in report["sources"]]
+            names = track_files(report)
         else:
-            names = [str(Path(name).relative_to(path)) for name in sorted(find_recordings([path]), key=_natural_order)]
+            names = [str(Path(name).relative_to(path)) for name in sorted(find_recordings([path]), key=natural_order)]
         opened += (files := [FileReader(path / name) for name in names])
         sounds = dict(zip(names, files, strict=True))
     if not 1 <= len(sounds) <= MAX_FILES:
         raise InputError(f"{path} holds {len(sounds)} tracks, and scoring takes 1 to {MAX_FILES}.")
     return sounds
-
-
-def _natural_order(name: str) -> str:
-    return re.sub(r"\d+", lambda number: number[0].zfill(9), name)

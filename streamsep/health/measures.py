@@ -48,9 +48,21 @@ class Measures:
         ranges = self._level_ranges()
         active, is_clear = ranges > tuning.STEADY_DB, ranges > tuning.ACTIVE_DB
         if is_clear.any():
-            for channel in np.flatnonzero(~active & self.moving.any(axis=0)):
-                active[channel] = any(self._cohere(channel, other) for other in np.flatnonzero(is_clear))
+            active |= self.sharing(~active & self.moving.any(axis=0), is_clear)
         return active, ~active & is_clear.any()
+
+    def sharing(self, asked: Flags, others: Flags) -> Flags:
+        """Which of the `asked` channels hear what one of the `others` does."""
+        shares = asked.copy()
+        for channel in np.flatnonzero(asked):
+            shares[channel] = any(self._cohere(channel, other) for other in np.flatnonzero(others) if other != channel)
+        return shares
+
+    def whitened_covariance(self) -> Floats:
+        """(channels, channels), with each frequency at about one level, so that the treble counts too."""
+        level = np.sqrt(np.square(self._parts).sum(axis=(0, 1, 2))) + np.float32(1e-20)
+        flat = (self._parts / np.sqrt(level)).swapaxes(0, 1).reshape(self._parts.shape[1], -1).astype(np.float64)
+        return flat @ flat.T
 
     def _level_ranges(self) -> Floats:
         """How far each channel's level ranges in its liveliest band, in dB."""

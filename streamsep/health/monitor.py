@@ -1,5 +1,7 @@
 """Whether the channels are working microphones: now, as a stream needs to know, and over the whole recording."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from streamsep.dsp.blocks import Reblocker
@@ -7,6 +9,7 @@ from streamsep.dsp.levels import ratio
 from streamsep.dsp.stft import STFT
 from streamsep.health.likeness import Likeness
 from streamsep.health.measures import Flags, Floats, Measures, rail_counts
+from streamsep.health.mixes import Mixes
 from streamsep.health.outages import Outages
 from streamsep.results import Audio
 from streamsep.tuning import health as tuning
@@ -23,6 +26,8 @@ _DEAD = (
     "Check its cable, power and gain, or choose two working inputs with --channels."
 )
 _OUTAGE = "{channel} is dead {when}, so the talkers cannot be told apart there. Check its cable, power and battery."
+_ABSENCE = "{channel} is dead {when}, so only the other microphones serve there. Check its cable, power and battery."
+TOO_QUIET = "The input is too quiet. Turn the recording gain up, or move the microphones closer to the talkers."
 _CLIPPING = "The input is clipping on {where}, which blurs the separation. Turn the recording gain down."
 
 
@@ -43,9 +48,9 @@ class ChannelMonitor:
         self._block_samples = size * round(tuning.BLOCK_SECONDS / tuning.FRAME_SECONDS)
         self._queue, self._heard = Reblocker(channels), 0
         self._powers, self._rails = np.zeros(channels), np.zeros((2, channels), int)
-        self._likeness = Likeness(channels)
+        self._likeness, self._mixes, self._peak = Likeness(channels), Mixes(), 0.0
         self._moved = np.zeros(channels, bool)
-        self._outages = Outages(channels, size / self._rate)
+        self.stretches = Outages(channels, size / self._rate)
         self._doubled_seconds = self._sounding_seconds = 0.0
         self._latest_rails = 0 * self._rails
         self.seconds = 0.0
@@ -73,7 +78,7 @@ class ChannelMonitor:
     @property
     def has_sound(self) -> bool:
         """Whether any channel has had more than silence, steady noise or a tone."""
-        return bool(self._outages.was_active.any())
+        return bool(self.stretches.was_active.any())
 
     @property
     def signals(self) -> list[int]:
@@ -83,6 +88,20 @@ class ChannelMonitor:
             if self._alive[channel] and not copies[channel, kept].any():
                 kept.append(int(channel))
         return sorted(kept)
+
+    def left_out(self) -> dict[int, str]:
+        """Each channel that is no microphone of its own, and what it is instead."""
+        signals, copies = self.signals, self._likeness.copies()
+        reasons = {int(channel): "silent or steady noise" for channel in np.flatnonzero(~self._alive)}
+        reasons |= {
+            int(channel): "a copy of another" for channel in np.flatnonzero(self._alive) if channel not in signals
+        }
+        for channel in list(signals) if len(signals) > 2 else ():
+            others = [other for other in signals if other != channel]
+            if len(others) > 1 and self._mixes.is_mix(channel, others):
+                signals.remove(channel)
+                reasons |= {int(each): "a mix of the others" for each in (channel, *np.flatnonzero(copies[channel]))}
+        return dict(sorted(reasons.items()))
 
     @property
     def faults(self) -> list[str]:
@@ -103,7 +122,7 @@ class ChannelMonitor:
     @property
     def verdict(self) -> list[str]:
         """All that is worth keeping with a recording that goes on despite its faults."""
-        return (self.faults if self._moved.any() else [SILENT]) + self.warnings
+        return ((self.faults or self._idle() + self._too_quiet()) if self._moved.any() else [SILENT]) + self.warnings
 
     @property
     def outages(self) -> list[str]:
@@ -112,14 +131,17 @@ class ChannelMonitor:
 
     @property
     def _alive(self) -> Flags:
-        return self._moved & (self._outages.was_active | ~self._outages.was_dead)
+        return self._moved & (self.stretches.was_active | ~self.stretches.was_dead)
 
     def _judge(self, samples: Audio) -> None:
         planar, seconds = np.ascontiguousarray(samples.T, np.float32), len(samples) / self._rate
         block = Measures(planar, self._stft)
         rails = rail_counts(planar) if block.peaks.max() > tuning.BELOW_RAIL[0] else 0 * self._rails
-        self._outages.add(block, self.seconds)
+        self.stretches.add(block, self.seconds)
         self._likeness.add(block)
+        if self._channels > 2:
+            self._mixes.add(block)
+        self._peak = max(self._peak, float(block.peaks.max()))
         self._rails += rails
         self._powers += block.powers.sum(axis=0)
         self._moved |= block.moving.any(axis=0)
@@ -135,14 +157,23 @@ class ChannelMonitor:
         if not self._moved.any():
             return [SILENT] if round(self.seconds) >= tuning.SILENT_SECONDS else []
         if not (faults := self.faults):
-            faults = self.outages + ([ONE_SIGNAL] if round(self._doubled_seconds) >= tuning.LASTING_SECONDS else [])
+            faults = self.outages + self._too_quiet()
+            faults += [ONE_SIGNAL] if round(self._doubled_seconds) >= tuning.LASTING_SECONDS else []
         elif self._alive.all() and not self._doubled_seconds and round(self._sounding_seconds) < tuning.LASTING_SECONDS:
             faults = []  # so far it may be the first of several panned talkers
         return faults + self._clipping(self._latest_rails, tuning.BLOCK_SECONDS)
 
+    def _too_quiet(self) -> list[str]:
+        is_quiet = self._peak**2 < ratio(tuning.QUIET_DB) and round(self._sounding_seconds) >= tuning.LASTING_SECONDS
+        return [TOO_QUIET] * is_quiet
+
+    def _idle(self) -> list[str]:
+        return [left_out_note(self.left_out())] if self._channels > 2 and self.left_out() else []
+
     def _outage_warnings(self, *, only_now: bool) -> list[str]:
-        times = self._outages.times(only_now=only_now)
-        return [_OUTAGE.format(channel=self._name(channel).capitalize(), when=when) for channel, when in times.items()]
+        times = self.stretches.times(only_now=only_now)
+        told = _OUTAGE if self._channels == 2 else _ABSENCE
+        return [told.format(channel=self._name(channel).capitalize(), when=when) for channel, when in times.items()]
 
     def _clipping(self, rails: np.ndarray, seconds: float) -> list[str]:
         least = max(tuning.LEAST_CLIPPED_SAMPLES, tuning.CLIPPED_SHARE * seconds * self._rate)
@@ -152,6 +183,12 @@ class ChannelMonitor:
 
     def _name(self, channel: int | np.intp) -> str:
         return f"the {('left', 'right')[channel]} channel" if self._channels == 2 else f"channel {channel + 1}"
+
+
+def left_out_note(reasons: dict[int, str], names: Sequence[str] = ()) -> str:
+    """Names the channels that `left_out` gave, by their numbers unless they have `names`."""
+    parts = (f"{names[channel] if names else f'channel {channel + 1}'} is {why}" for channel, why in reasons.items())
+    return f"Not used as microphones: {'; '.join(parts)}."
 
 
 def _is_doubled(block: Measures) -> bool:

@@ -1,5 +1,6 @@
 """The stretches in which a microphone is dead while another has sound."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,6 +8,15 @@ import numpy as np
 from streamsep.dsp.levels import ratio
 from streamsep.health.measures import Floats, Measures
 from streamsep.tuning import health as tuning
+
+
+@dataclass(frozen=True)
+class Absence:
+    """The seconds in which a microphone was dead. `end` is infinite for as long as it still is."""
+
+    channel: int
+    start: float
+    end: float
 
 
 @dataclass
@@ -19,12 +29,19 @@ class _Outage:
     seconds: float = 0.0
     is_certain: bool = False
 
+    @property
+    def counts(self) -> bool:
+        return self.is_certain or self.seconds >= tuning.LASTING_SECONDS
+
 
 class Outages:
-    """Follows the channels block by block. `was_active` and `was_dead` say which have ever been so."""
+    """Follows the channels block by block. `was_active` and `was_dead` say which have ever been so.
+
+    With more than two, `shares_sound` says which have heard what another did.
+    """
 
     def __init__(self, channels: int, frame_seconds: float) -> None:
-        self.was_active, self.was_dead = np.zeros((2, channels), bool)
+        self.was_active, self.was_dead, self.shares_sound = np.zeros((3, channels), bool)
         self._frame_seconds, self._found = frame_seconds, list[_Outage]()
         self._previous: Measures | None = None
 
@@ -38,14 +55,25 @@ class Outages:
         for channel in map(int, np.flatnonzero(dead)):
             if channel not in ongoing:
                 earlier = self._still_dead(previous.powers[::-1, channel], block.powers[:, channel]) if previous else 0
-                ongoing[channel] = _Outage(channel, start - earlier, seconds=earlier)
+                since = start - earlier if self.was_active[channel] or len(active) == 2 else 0.0
+                ongoing[channel] = _Outage(channel, since, seconds=earlier)
                 self._found.append(ongoing[channel])
             ongoing[channel].seconds += self._frame_seconds * block.frames
             # A microphone that is on never gives digital silence.
             ongoing[channel].is_certain |= bool(self.was_active[channel] and not block.moving[:, channel].any())
+        if len(active) > 2:
+            self.shares_sound |= block.sharing(active & ~self.shares_sound, active)
         self.was_active |= active
         self.was_dead |= dead
         self._previous = block
+
+    def absences(self) -> list[Absence]:
+        """Those of a microphone in the room, and any from the very start. A remote guest's silence is none."""
+        return [
+            Absence(outage.channel, outage.start, outage.end or math.inf)
+            for outage in self._found
+            if not outage.start or (self.shares_sound[outage.channel] and outage.counts)
+        ]
 
     def times(self, *, only_now: bool) -> dict[int, str]:
         """For each channel that has worked and has also been dead, when that was, such as "from 4.0 s on"."""
@@ -54,8 +82,7 @@ class Outages:
             return {}
         told: dict[int, list[_Outage]] = {}
         for outage in self._found:
-            counts = outage.is_certain or outage.seconds >= tuning.LASTING_SECONDS
-            if counts and self.was_active[outage.channel] and (outage.end is None or not only_now):
+            if outage.counts and self.was_active[outage.channel] and (outage.end is None or not only_now):
                 told.setdefault(outage.channel, []).append(outage)
         return {channel: _when(told[channel]) for channel in sorted(told)}
 

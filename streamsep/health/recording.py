@@ -1,11 +1,12 @@
 """The channel monitor at work on a recording: as it is read, or ahead of that."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from streamsep.errors import InputError
-from streamsep.health.monitor import ChannelMonitor
+from streamsep.health.monitor import ChannelMonitor, left_out_note
 from streamsep.health.samples import SampleCheck
+from streamsep.options import MAX_MICROPHONES
 from streamsep.results import Audio, Recording
 from streamsep.tuning import health as tuning
 
@@ -46,6 +47,25 @@ class CheckedRecording:
             raise InputError(monitor.faults[0])
         self.warnings, self.seconds = samples.warnings + monitor.warnings, samples.seconds
         self._is_checked, self._needs_repair = True, bool(samples.warnings)
+
+
+def microphones_among(recording: Recording, name: str, names: Sequence[str] = ()) -> tuple[list[int], list[str]]:
+    """The channels that are microphones of their own, and a note that tells of any others, by their `names`."""
+    monitor = examined(recording, recording.channels)
+    if len(monitor.signals) == 1:
+        raise InputError(
+            f"{name} has {recording.channels} channels but only one signal, on channel {monitor.signals[0] + 1}: the "
+            "others are silent, steady noise or copies of it. Separation needs two microphones."
+        )
+    reasons = monitor.left_out() if monitor.signals else {}
+    used = [channel for channel in range(recording.channels) if channel not in reasons]
+    if len(used) > MAX_MICROPHONES and monitor.signals:
+        levels = ", ".join(f"{channel + 1} ({monitor.levels_db[channel]:.0f} dB)" for channel in used)
+        raise InputError(
+            f"{name} has {len(used)} microphones, and the limit is {MAX_MICROPHONES}. Choose among channels {levels}, "
+            f"for example with --channels {','.join(str(channel + 1) for channel in used[:4])}."
+        )
+    return used[:MAX_MICROPHONES], [left_out_note(reasons, names)] if reasons else []
 
 
 def examined(recording: Recording, enough: int | None = None) -> ChannelMonitor:

@@ -44,9 +44,14 @@ class Alignment:
     suspect: list[tuple[float, float]]
 
 
-def find_alignment(first: Recording, second: Recording, scratch: Path | None, progress: Progress) -> Alignment | None:
-    """Both are mono, and are read once. None if they share no sound. Temporary files go to `scratch`."""
-    votes, drift = _votes(first, second, scratch, progress)
+def find_alignment(
+    first: Recording, second: Recording, guess: float, scratch: Path | None, progress: Progress
+) -> Alignment | None:
+    """Both are mono, and are read once. None if they share no sound. Temporary files go to `scratch`.
+
+    Of lags that match equally well, the nearest to `guess` is taken.
+    """
+    votes, drift = _votes(first, second, guess, scratch, progress)
     if len(votes) < tuning.LEAST_VOTES:
         return None
     jumped = lines.follow_jumps(votes, drift)
@@ -71,12 +76,14 @@ def find_alignment(first: Recording, second: Recording, scratch: Path | None, pr
     return Alignment(middle(talkers), drift, gain, without_drift if len(without_drift) else talkers, jumps, suspect)
 
 
-def _votes(first: Recording, second: Recording, scratch: Path | None, progress: Progress) -> tuple[Votes, float]:
+def _votes(
+    first: Recording, second: Recording, guess: float, scratch: Path | None, progress: Progress
+) -> tuple[Votes, float]:
     """The lags throughout the two recordings, and the drift that they first suggest."""
     reading, voting = divided(progress, 1, 1)
     one, other = (Spooled(resampled(sound, tuning.RATE_HZ, quality="MQ"), scratch) for sound in (first, second))
     with closing(one), closing(other):
-        meter, parts = LagMeter(one, other, reading), []
+        meter, parts = LagMeter(one, other, guess, reading), []
         frames = np.linspace(0, meter.seconds[0] / tuning.VOTE_SECONDS, _VOTING_STEPS + 1).round()
         for start, end in pairwise(frames * tuning.VOTE_SECONDS):
             parts.append(meter.votes(start - 1e-6, end + 1e-6, meter.lag, meter.drift))

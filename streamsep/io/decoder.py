@@ -4,6 +4,7 @@ Silence stands in for the time before a track starts, and for gaps in it, so tha
 picture and the other tracks. Timestamps also jitter, but jitter comes back and a gap does not.
 """
 
+import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import chain, groupby, islice
@@ -133,6 +134,20 @@ def stated_seconds(container: InputContainer, stream: AudioStream) -> float | No
         late = 0.0 if zero is None or start is None else max(0.0, start - zero)
         return late + float(stream.duration * stream.time_base)
     return container.duration / av.time_base if container.duration else None
+
+
+def timecode(container: InputContainer, rate: int) -> float | None:
+    """The second after midnight at which a broadcast WAV or a video says that it starts. Zero is only a default."""
+    tags = {name.lower(): text for part in (*container.streams, container) for name, text in part.metadata.items()}
+    if re.fullmatch(r"[0-9]{1,15}", reference := tags.get("time_reference", "")):
+        return int(reference) / rate or None
+    speed = container.streams.video[0].average_rate if container.streams.video else None
+    if not speed or not (found := re.fullmatch(r"(\d\d):(\d\d):(\d\d)([:;])(\d+)", tags.get("timecode", ""))):
+        return None
+    minutes = 60 * int(found[1]) + int(found[2])
+    frames = (60 * minutes + int(found[3])) * round(speed) + int(found[5])
+    dropped = round(speed / 15) * (minutes - minutes // 10) * (found[4] == ";")  # SMPTE's drop-frame count
+    return float((frames - dropped) / speed) or None
 
 
 def _start_of(stream: Stream) -> float | None:

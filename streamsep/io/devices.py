@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from streamsep.io.portaudio import DeviceError, portaudio
 
 WASAPI = "Windows WASAPI"
+_SERVERS = {"default", "sysdefault", "pulse", "pipewire"}  # as ALSA names them
 _SEE_LIST = "'streamsep devices' lists them."
 
 
@@ -51,7 +52,7 @@ def list_devices() -> list[Device]:
     return portaudio().call(query)
 
 
-def choose_input(devices: Sequence[Device], wanted: str | None, channels: Sequence[int]) -> Device:
+def choose_input(devices: Sequence[Device], wanted: str | None, channels: Sequence[int] | None) -> Device:
     """The input that `wanted` names, or the default one, if it has the `channels` (counted from 0)."""
     inputs = [device for device in devices if device.inputs]
     if not inputs:
@@ -61,11 +62,17 @@ def choose_input(devices: Sequence[Device], wanted: str | None, channels: Sequen
         others = ", ".join(str(other) for other in inputs if other.inputs >= 2)
         remedy = f"Choose another with --device: {others}" if others else "Plug in a stereo microphone or an interface"
         raise DeviceError(f"Input {device} has one channel, and separation needs two microphones. {remedy}.")
-    if max(channels) >= device.inputs:
+    if channels and max(channels) >= device.inputs:
         raise DeviceError(
             f"Input {device} has no channel {max(channels) + 1}. Choose --channels from 1 to {device.inputs}."
         )
     return device
+
+
+def usual_channels(device: Device, most: int) -> tuple[int, ...]:
+    """All its inputs, if they are real and no more than `most`. A sound server claims many, whatever is behind it."""
+    is_real = device.name not in _SERVERS and device.inputs <= most
+    return tuple(range(device.inputs if is_real else 2))
 
 
 def choose_output(devices: Sequence[Device], wanted: str | None) -> Device:

@@ -34,11 +34,11 @@ _TINY = np.finfo(np.float32).tiny
 class LagMeter:
     """Takes two mono recordings at `tuning.RATE_HZ`. `lag` and `drift` are the rough line that their onsets give."""
 
-    def __init__(self, first: Spooled, second: Spooled, progress: Progress) -> None:
+    def __init__(self, first: Spooled, second: Spooled, guess: float, progress: Progress) -> None:
         self._sounds = first, second
         self._onsets = [_onsets(*each) for each in zip(self._sounds, divided(progress, 1, 1), strict=True)]
         self.seconds = [onsets.shape[1] * _STEP for onsets in self._onsets]
-        self.lag, self.drift = _rough_line(*self._onsets)
+        self.lag, self.drift = _rough_line(self._onsets[0], self._onsets[1], guess)
 
     def votes(self, start: float, end: float, lag: float, drift: float) -> Votes:
         """The clear votes from `start` to `end` in the first recording, near the line lag + drift * time."""
@@ -152,16 +152,16 @@ class _Matcher:
         return float(starts[np.abs(starts - expected).argmin()]), float(match.max() / (match.std() + _TINY))
 
 
-def _rough_line(first: Audio, second: Audio) -> tuple[float, float]:
+def _rough_line(first: Audio, second: Audio, guess: float) -> tuple[float, float]:
     """The lag and drift that most probes agree on."""
     if second.shape[1] < first.shape[1]:
         # Probes from the shorter recording are the likelier to lie within the other.
-        lag, drift = _rough_line(second, first)
+        lag, drift = _rough_line(second, first, -guess)
         return -lag / (1 + drift), -drift / (1 + drift)
     length, matcher = min(round(tuning.PROBE_SECONDS / _STEP), first.shape[1]), _Matcher(second)
     count = min(tuning.MOST_PROBES, 2 * first.shape[1] // length - 1)
     starts = np.linspace(0, first.shape[1] - length, count).astype(int)
-    found, strengths = np.transpose([matcher.match(first[:, at : at + length], at * _STEP) for at in starts])
+    found, strengths = np.transpose([matcher.match(first[:, at : at + length], at * _STEP + guess) for at in starts])
     times, lags = (starts + length / 2) * _STEP, found - starts * _STEP
 
     later, earlier = np.tril_indices(count, -1)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from streamsep.dsp.recordings import stacked
 from streamsep.errors import InputError
 from streamsep.io.reader import FileReader, PipeReader, Reader
-from streamsep.options import Options
+from streamsep.options import MIN_MICROPHONES, Options, most_microphones
 from streamsep.results import Recording
 
 if TYPE_CHECKING:
@@ -66,69 +66,39 @@ def choose_track(first: FileReader, is_chosen: bool) -> Sound:
     return Sound(best.readers, note)
 
 
-def check_choice(channels: tuple[int, ...] | None, is_pair: bool, options: Options) -> None:
-    """Refuse a --channels that no input could satisfy."""
-    if channels is None:
-        return
-    if len(channels) < 2 or (len(channels) > 2 and (is_pair or options.method != "icalae")):
-        raise InputError("--channels takes two channels, the left and the right microphone, such as 1,2.")
-    if len(set(channels)) < len(channels) and not is_pair:
-        raise InputError("--channels names one channel twice. Separation needs two microphones.")
-
-
-def choose_microphones(sound: Sound, chosen: Sequence[int] | None, options: Options) -> tuple[Sequence[int], list[str]]:
-    """The channels to separate, counted from 0, and a note if they were chosen for the user."""
-    count = sound.recording.channels
+def choose_microphones(
+    recording: Recording, name: str, chosen: Sequence[int] | None, options: Options, names: Sequence[str] = ()
+) -> tuple[Sequence[int], list[str]]:
+    """The channels to separate, counted from 0, and a note on any that were left out for the user, by their `names`."""
+    count, most = recording.channels, most_microphones(options.method)
     if count == 1:
         raise InputError(
-            f"{sound.name} has one channel, and separation needs two microphones. "
-            "If the other microphone is in a second file, give both files with --pair."
+            f"{name} has one channel, and separation needs two microphones. "
+            "If the others are in files of their own, give them all with --together (or --pair)."
         )
+    used, notes = chosen or range(count), list[str]()
     if chosen:
-        _check_present(max(chosen), sound)
-        return chosen, []
-    if count == 2 or options.method == "icalae":
-        return range(count), []
-    if isinstance(sound.recording, PipeReader):
-        raise InputError(f"{sound.name} has {count} channels. Choose two, such as --channels 1,2.")
-    left, right = _signals(sound.recording, 2, sound.name)
-    note = f"Channels {left + 1} and {right + 1} of {count} were used: the others are silent, steady noise or copies."
-    return (left, right), [note]
+        _check_choice(chosen, count, name)
+    elif count > MIN_MICROPHONES and options.method != "icalae" and not isinstance(recording, PipeReader):
+        from streamsep.health.recording import microphones_among
 
-
-def choose_microphone(sound: Sound, chosen: int | None) -> int:
-    """The channel to take from one file of a pair."""
-    if chosen is None:
-        return _signals(sound.recording, 1, sound.name)[0] if sound.recording.channels > 1 else 0
-    _check_present(chosen, sound)
-    return chosen
-
-
-def _check_present(channel: int, sound: Sound) -> None:
-    if channel >= (count := sound.recording.channels):
-        has = f"{count} channel{'s' * (count > 1)}"
-        raise InputError(f"--channels asks for channel {channel + 1}, and {sound.name} has {has}.")
-
-
-def _signals(recording: Recording, wanted: int, name: str) -> tuple[int, ...]:
-    """The `wanted` channels, if every other is silent, steady or a copy of one of them."""
-    monitor = examine(recording)
-    used = monitor.signals
-    if len(used) == wanted:
-        return tuple(used)
-    if not used:
-        return tuple(range(wanted))
-    if len(used) < wanted:
+        used, notes = microphones_among(recording, name, names)
+    if len(used) > most:
+        some = ",".join(str(channel + 1) for channel in used[: min(most, 4)])
         raise InputError(
-            f"{name} has {recording.channels} channels but only one signal, on channel {used[0] + 1}: the others are "
-            "silent, steady noise or copies of it. Separation needs two microphones."
+            f"The method {options.method} takes up to {most} microphones, not the {len(used)} of {name}. "
+            f"Choose some, for example with --channels {some}."
         )
-    levels = ", ".join(f"{channel + 1} ({monitor.levels_db[channel]:.0f} dB)" for channel in used)
-    if wanted == 1:
-        remedy = "With --pair, --channels 1,2 takes channel 1 of the first file and channel 2 of the second."
-    else:
-        remedy = f"Choose the two microphones, for example with --channels {used[0] + 1},{used[1] + 1}."
-    raise InputError(f"{name} has different sound on channels {levels}. {remedy}")
+    return used, notes
+
+
+def _check_choice(chosen: Sequence[int], count: int, name: str) -> None:
+    if len(chosen) < MIN_MICROPHONES:
+        raise InputError("--channels takes two channels or more, such as 1,2.")
+    if len(set(chosen)) < len(chosen):
+        raise InputError("--channels names one channel twice. Each must be a microphone of its own.")
+    if max(chosen) >= count:
+        raise InputError(f"--channels asks for channel {max(chosen) + 1}, and {name} has {count} channels.")
 
 
 def examine(recording: Recording, enough: int | None = None) -> "ChannelMonitor":

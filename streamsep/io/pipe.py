@@ -1,15 +1,18 @@
 """The tracks as one audio stream, a channel for each talker, for another program to read."""
 
 import errno
+import math
 import struct
 import sys
 from typing import BinaryIO
 
 import numpy as np
 
+from streamsep.dsp.levels import loudest_channel, ratio
 from streamsep.errors import StreamsepError
 from streamsep.io.descriptors import to_nowhere
-from streamsep.results import Piece
+from streamsep.results import Audio, Piece
+from streamsep.tuning import live as tuning
 
 _IEEE_FLOAT = 3
 _UNKNOWN_SIZE = 0xFFFFFFFF  # FFmpeg then reads to the end of the stream, and SoX to 4 GiB
@@ -22,25 +25,38 @@ class PipeClosed(StreamsepError):
 class PipeWriter:
     """Writes 32-bit float WAV of unknown length (or bare samples, if `raw`) to stdout, unbuffered.
 
-    There are always `channels`, which the tracks' own fill in order; a talker not yet heard is silence.
+    There is always room for so many `talkers`, or else for those of the first piece. If it `is_live`, sound that no
+    track has is not thrown away: see `_Strays`.
     """
 
-    def __init__(self, rate: int, channels: int, *, raw: bool = False, stream: BinaryIO | None = None) -> None:
+    def __init__(
+        self,
+        rate: int,
+        talkers: int | None,
+        *,
+        is_live: bool = False,
+        raw: bool = False,
+        stream: BinaryIO | None = None,
+    ) -> None:
         if stream is None and sys.__stdout__ is None:
             raise StreamsepError("-o - writes audio, and stdout is closed. Pipe it to a program or to a file.")
         self._stream = stream or sys.stdout.buffer
         if self._stream.isatty():
             raise StreamsepError("-o - writes audio, and stdout is a terminal. Pipe it to a program or to a file.")
-        self._channels = channels
-        # Sent with the first piece, so that a run which fails before then has written nothing.
-        self._header = b"" if raw else _header(rate, self._channels)
+        self._rate, self._talkers, self._strays = rate, talkers, _Strays(rate) if is_live else None
+        self._needs_header = (
+            not raw
+        )  # it goes with the first piece, so that a run which fails before has written nothing
 
     def write(self, piece: Piece) -> None:
-        tracks = piece.tracks.reshape(len(piece.tracks), int(np.prod(piece.tracks.shape[1:])))
-        frames = np.zeros((len(tracks), self._channels), "<f4")
-        frames[:, : tracks.shape[1]] = tracks
+        self._talkers = self._talkers or max(1, piece.tracks.shape[1])
+        frames = np.zeros((len(piece.tracks), self._talkers, *piece.tracks.shape[2:]), "<f4")
+        frames[:, : piece.tracks.shape[1]] = piece.tracks
+        if self._strays and len(frames):
+            self._strays.add(piece, frames)
+        header = _header(self._rate, math.prod(frames.shape[1:])) if self._needs_header else b""
         try:
-            self._stream.write(self._header + frames.tobytes())
+            self._stream.write(header + frames.tobytes())
             self._stream.flush()
         except OSError as error:
             # Python flushes stdout again at exit, which would fail in the same way, and loudly.
@@ -48,7 +64,33 @@ class PipeWriter:
             if isinstance(error, BrokenPipeError) or (sys.platform == "win32" and error.errno == errno.EINVAL):
                 raise PipeClosed("The program that read the audio has closed the pipe.") from None
             raise StreamsepError(f"Cannot write the audio to stdout: {error.strerror}.") from None
-        self._header = b""
+        self._needs_header = False
+
+
+class _Strays:
+    """A pipe has no rest, yet that is where a newcomer's first words are, and sound that was skipped to catch up.
+
+    So while the rest is as loud as speech and outweighs the tracks, it goes to the channel that the next talker will
+    get. If all are taken, only skipped sound is kept, with whoever spoke last.
+    """
+
+    def __init__(self, rate: int) -> None:
+        self._rate, self._loudest, self._speaker, self._gain = rate, 0.0, 0, 0.0
+
+    def add(self, piece: Piece, frames: Audio) -> None:
+        powers = np.square(piece.tracks).reshape(
+            len(frames), piece.tracks.shape[1], piece.tracks[:, :1].size // len(frames)
+        )
+        powers, channel = powers.mean(axis=0).max(axis=1, initial=0), loudest_channel(piece.rest)
+        rest, most = piece.rest if frames.ndim > 2 else piece.rest[:, channel], powers.max(initial=0)
+        self._loudest = max(most, self._loudest * math.exp(-len(frames) / self._rate / tuning.STRAY_MEMORY_SECONDS))
+        least = self._loudest * ratio(tuning.STRAY_DB)
+        self._speaker = int(powers.argmax()) if most > least else self._speaker
+        is_vacant, is_skipped = len(powers) < frames.shape[1], len(powers) and not most
+        gain = float(is_skipped or (is_vacant and np.square(piece.rest[:, channel]).mean() >= max(least, most)))
+        ramp = np.clip(np.arange(len(frames)) / self._rate / tuning.STRAY_FADE_SECONDS, 0, 1)
+        gains, self._gain = self._gain + (gain - self._gain) * ramp, gain
+        frames[:, len(powers) if is_vacant and not is_skipped else self._speaker] += (rest.T * gains).T
 
 
 def _header(rate: int, channels: int) -> bytes:

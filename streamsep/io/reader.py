@@ -18,7 +18,7 @@ from streamsep.health.samples import SampleCheck
 from streamsep.io import headers
 from streamsep.io.container import READ_BYTES, ByteStream, Pipe, mended, open_container
 from streamsep.io.damage import damage
-from streamsep.io.decoder import Decoder, stated_seconds
+from streamsep.io.decoder import Decoder, stated_seconds, timecode
 from streamsep.options import MAX_CHANNELS
 from streamsep.results import Audio
 
@@ -83,6 +83,7 @@ class Reader(ABC):
             )
         self.rate: int = codec.rate
         self.channels: int = codec.channels
+        self.timecode = timecode(container, codec.rate)
         self.compressed = not codec.name.startswith("pcm_")
         self.tracks, self.track = len(tracks), [track.index for track in tracks].index(stream.index)
         return stream

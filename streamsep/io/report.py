@@ -1,14 +1,16 @@
 """report.json: what a separation found, and which file holds whom."""
 
 import json
+import math
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
 from streamsep import __version__
 from streamsep.errors import StreamsepError
-from streamsep.results import Source, Summary
+from streamsep.results import Source, Summary, talker_name
 
 REPORT_NAME = "report.json"
 FORMAT_VERSION = 1
@@ -30,12 +32,14 @@ _SHAPE = {
         }
     ],
 }
+_MICROPHONES_SHAPE = {"microphone_files": [{"file": str, "name": str, "microphone": int | None, "seconds": _NUMBER}]}
 _FILELESS_SHAPE = {"inputs": list, "sources": [{"file": type(None)}]}
 _ORIGIN_SHAPE = {"inputs": [str], "made_from": {"options": {"format": str}}}
 
 
 def build_report(summary: Summary, **details: Any) -> Report:
     """Each source's `file` is null, until `name_files` gives it."""
+    merged = [{"number": stub + 1, "into": None if heir is None else heir + 1} for stub, heir in summary.heirs]
     return {
         "format_version": FORMAT_VERSION,
         "streamsep_version": __version__,
@@ -44,7 +48,8 @@ def build_report(summary: Summary, **details: Any) -> Report:
         "mixing": summary.mixing,
         "latency_ms": None if summary.latency_ms is None else float(summary.latency_ms),
         "warnings": list(summary.warnings),
-        "sources": list(map(_describe, summary.sources)),
+        "sources": list(starmap(_describe, enumerate(summary.sources))),
+        **({"merged": merged} if merged else {}),
         **details,
     }
 
@@ -53,6 +58,11 @@ def name_files(report: Report, files: Sequence[Path]) -> Report:
     """`files` are the tracks, in order. A talker found at a stream's last instant has none, and is left out."""
     named = [{**source, "file": file.name} for source, file in zip(report["sources"], files, strict=False)]
     return {**report, "sources": named}
+
+
+def track_files(report: Report) -> list[str]:
+    """The names of the files that hold the talkers."""
+    return [entry["file"] for entry in report.get("microphone_files") or report["sources"]]
 
 
 def write_report(folder: Path, report: Report) -> None:
@@ -79,7 +89,10 @@ def read_report(folder: Path) -> Report | None:
         if isinstance(report, list) or (_fits(report, _FILELESS_SHAPE) and "made_from" not in report):
             return None  # what a batch or `inspect` printed with --json, saved by the user
         whole = _fits(report, _SHAPE) and ("made_from" not in report or _fits(report, _ORIGIN_SHAPE))
-        if whole and all(source["file"] == Path(source["file"]).name for source in report["sources"]):
+        whole = whole and ("microphone_files" not in report or _fits(report, _MICROPHONES_SHAPE))
+        if whole and all(
+            file == Path(file).name for file in [*track_files(report), *(each["file"] for each in report["sources"])]
+        ):
             return report
     raise StreamsepError(
         f"{file} is cut short or damaged, so streamsep cannot tell which files belong to that result. "
@@ -107,11 +120,17 @@ def to_json(value: object) -> str:
     return json.dumps(value, indent=2, allow_nan=False)
 
 
-def _describe(source: Source) -> dict[str, Any]:
+def _describe(talker: int, source: Source) -> dict[str, Any]:
+    loudest = max(map(abs, source.gains))
     return {
         "file": None,
+        "number": talker + 1,
+        "name": talker_name((), talker),
+        "microphone": source.channel + 1,
         "pan_degrees": round(float(source.pan_degrees), 2) % 180,
         "delay_ms": round(float(source.delay_ms), 4) + 0.0,  # adding zero turns -0.0 into 0.0
+        "gains_db": [round(20 * math.log10(max(abs(gain) / loudest, 1e-5)), 1) + 0.0 for gain in source.gains],
+        "delays_ms": [round(float(delay), 4) + 0.0 for delay in source.delays_ms],
         "confidence": round(float(source.confidence), 3),
         "level_db": round(float(source.level_db), 1),
         "active": [[round(float(start), 3), round(float(end), 3)] for start, end in source.active],

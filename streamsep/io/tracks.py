@@ -1,10 +1,10 @@
 """Audio files that grow as the sound arrives, and are playable at every moment."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import soundfile
@@ -12,26 +12,45 @@ import soundfile
 from streamsep.dsp.blocks import BLOCK_SAMPLES
 from streamsep.dsp.recordings import silence
 from streamsep.errors import InputError, StreamsepError
-from streamsep.results import Audio, Piece
+from streamsep.io.metadata import Chunks, append_chunks
+from streamsep.io.names import REST_STEM
+from streamsep.results import Audio, Piece, talker_name
 
-REST_STEM, INPUT_NAME = "rest", "input.wav"  # only a live run keeps its input
 WRITE_REMEDY = "Choose a place that is writable and has room."
 
 # libsndfile commands that soundfile does not wrap.
 _UPDATE_HEADER_AUTO = 0x1061  # after each write, so that a killed process leaves a true header
 _RF64_AUTO_DOWNGRADE = 0x1210  # an ordinary WAV until it passes 4 GiB
 
-_ENCODINGS = {"wav": ("RF64", "FLOAT"), "flac": ("FLAC", "PCM_24")}
+_CONTAINERS = {"wav": ("RF64", (32, 24, 16)), "flac": ("FLAC", (24, 16))}  # the first depth is the default
 _MOST_FLAC_CHANNELS = 8
 
 
-def check_format(format: str, channels: int = 1) -> None:
-    if format not in _ENCODINGS:
+class Encoding(NamedTuple):
+    """In libsndfile's words."""
+
+    container: str
+    subtype: str
+
+
+def encoding_of(format: str, bits: int | None = None, channels: int = 1) -> Encoding:
+    if format not in _CONTAINERS:
         raise InputError(f"Unknown format {format!r}. Tracks are written as wav or flac.")
+    container, depths = _CONTAINERS[format]
+    if (bits := depths[0] if bits is None else bits) not in depths:
+        raise InputError(f"A {format} file is written with {' or '.join(map(str, depths))} bits, not {bits}.")
     if format == "flac" and channels > _MOST_FLAC_CHANNELS:
         raise InputError(
             f"FLAC holds up to {_MOST_FLAC_CHANNELS} channels, and the rest would have {channels}. Use --format wav."
         )
+    return Encoding(container, "FLOAT" if bits == 32 else f"PCM_{bits}")
+
+
+def clipping_warnings(names: Sequence[str]) -> list[str]:
+    told = (
+        "Peaks are clipped in {}: whole numbers cannot hold what passes full scale. --format wav --bits 32 keeps them."
+    )
+    return [told.format(", ".join(names))] if names else []
 
 
 def readable_seconds(path: Path) -> float | None:
@@ -45,12 +64,24 @@ def readable_seconds(path: Path) -> float | None:
 
 
 class AudioFile:
-    """A new WAV or FLAC file, by its suffix. It never replaces a file that exists. `comment` goes in its tags."""
+    """A new file, by default in the encoding of its suffix. It never replaces a file that exists.
 
-    def __init__(self, path: Path, rate: int, channels: int, *, comment: str = "") -> None:
-        self.path = path
-        self.clipped = False
-        container, subtype = _ENCODINGS[path.suffix[1:]]
+    `comment` goes in its tags, and `chunks` after its samples if it is a WAV file.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        rate: int,
+        channels: int,
+        encoding: Encoding | None = None,
+        *,
+        comment: str = "",
+        chunks: Chunks | None = None,
+    ) -> None:
+        self.path, self.clipped = path, False
+        container, subtype = encoding or encoding_of(path.suffix[1:])
+        self._chunks = chunks if container in ("WAV", "WAVEX", "RF64") else None
         try:
             descriptor = os.open(path, os.O_CREAT | os.O_EXCL | os.O_RDWR | getattr(os, "O_BINARY", 0), 0o666)
         except OSError as error:
@@ -67,7 +98,7 @@ class AudioFile:
             self._file.comment = comment
 
     def write(self, samples: Audio) -> None:
-        if self._file.format == "FLAC" and not self.clipped:
+        if self._file.subtype.startswith("PCM") and not self.clipped:
             self.clipped = bool(np.abs(samples).max(initial=0) > 1)
         with self._explained():
             self._file.write(samples)
@@ -88,6 +119,9 @@ class AudioFile:
             self._file.close()
         except soundfile.LibsndfileError as error:
             raise self._failure(error.error_string) from error
+        if chunks := self._chunks:
+            self._chunks = None
+            append_chunks(self.path, chunks)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -107,10 +141,23 @@ def _last_error(handle: object) -> str:
 
 
 class TrackWriter:
-    """Writes source-1, source-2, ... and rest into a folder that exists. All the files keep one length."""
+    """Writes source-1, source-2, ... and rest into a folder that exists. All the files keep one length.
 
-    def __init__(self, folder: Path, rate: int, *, format: str = "wav") -> None:
-        self._folder, self._rate, self._format = Path(folder), rate, format
+    Tracks that `are_drafts` of other files are 32-bit float WAV, whatever the rest is.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        rate: int,
+        *,
+        format: str = "wav",
+        bits: int | None = None,
+        chunks: Chunks | None = None,
+        are_drafts: bool = False,
+    ) -> None:
+        self._folder, self._rate, self._chunks, self._form = Path(folder), rate, chunks, (format, bits)
+        self._track_form = ("wav", None) if are_drafts else self._form
         self._tracks: list[AudioFile] = []
         self._rest: AudioFile | None = None
         self._length = 0
@@ -122,16 +169,16 @@ class TrackWriter:
         return [track.path for track in self._tracks]
 
     @property
-    def warnings(self) -> list[str]:
-        clipped = ", ".join(file.path.name for file in (*self._tracks, self._rest) if file and file.clipped)
-        told = f"Peaks are clipped in {clipped}: FLAC cannot hold what passes full scale. --format wav keeps them."
-        return [told] if clipped else []
+    def clipped(self) -> list[str]:
+        """The names of the files that could not hold their peaks."""
+        return [file.path.name for file in (*self._tracks, self._rest) if file and file.clipped]
 
     def write(self, piece: Piece) -> None:
         if self._rest is None:
-            self._rest = self._create(REST_STEM, piece.rest.shape[1])
+            self._rest = self._create(REST_STEM, piece.rest.shape[1], *self._form)
         while len(self._tracks) < piece.tracks.shape[1]:
-            track = self._create(f"source-{len(self._tracks) + 1}", int(np.prod(piece.tracks.shape[2:])))
+            name, channels = talker_name((), len(self._tracks)), int(np.prod(piece.tracks.shape[2:]))
+            track = self._create(name, channels, *self._track_form)
             self._tracks.append(track)
             track.write_silence(self._length)
         if not len(piece.rest):
@@ -147,22 +194,14 @@ class TrackWriter:
     def close(self) -> None:
         self._open_files.close()
 
-    def reorder(self, order: list[int]) -> None:
-        """Once closed, number the tracks anew."""
-        names, self._tracks = self.files, [self._tracks[talker] for talker in order]
-        moved = [(track, name) for track, name in zip(self._tracks, names, strict=True) if track.path != name]
-        for track, name in moved:
-            track.path = track.path.rename(name.with_suffix(".moving"))
-        for track, name in moved:
-            track.path = track.path.rename(name)
-
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _create(self, name: str, channels: int) -> AudioFile:
-        file = AudioFile(self._folder / f"{name}.{self._format}", self._rate, channels)
+    def _create(self, name: str, channels: int, format: str, bits: int | None) -> AudioFile:
+        path, encoding = self._folder / f"{name}.{format}", encoding_of(format, bits)
+        file = AudioFile(path, self._rate, channels, encoding, chunks=self._chunks)
         self._open_files.callback(file.close)
         return file

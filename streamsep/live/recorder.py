@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from itertools import count
 from pathlib import Path
@@ -10,8 +11,9 @@ from typing import Self
 from streamsep.errors import StreamsepError
 from streamsep.io.capture import Chunk
 from streamsep.io.labels import write_labels
-from streamsep.io.report import Report, name_files, write_report
-from streamsep.io.tracks import INPUT_NAME, AudioFile, TrackWriter
+from streamsep.io.names import INPUT_NAME, named, rename_tracks
+from streamsep.io.report import Report, name_files, track_files, write_report
+from streamsep.io.tracks import AudioFile, TrackWriter
 from streamsep.results import Piece
 
 
@@ -48,14 +50,23 @@ class Recorder:
     def write(self, piece: Piece) -> None:
         self._tracks.write(piece)
 
-    def write_report(self, report: Report) -> Report:
+    def finish(self, report: Report, names: Sequence[str] = ()) -> Report:
+        """Close the files, give them their names and write the report."""
+        self._open_files.close()
         report = name_files(report, self._tracks.files)
         try:
-            write_report(self.folder, report)
-            write_labels(self.folder, report, self.folder.name)
+            write_report(self.folder, report)  # already now, as what follows may take seconds
+            if "merged" in report:
+                from streamsep.io.stubs import without_stubs
+
+                report, _ = without_stubs(self.folder, report)
+            final = named(report, names)
+            rename_tracks(self.folder, track_files(report), track_files(final))
+            write_report(self.folder, final)
+            write_labels(self.folder, final, self.folder.name)
         except OSError as error:
             raise StreamsepError(f"Cannot write the report in {self.folder}: {error.strerror}.") from error
-        return report
+        return final
 
 
 def _new_folder(parent: Path) -> Path:

@@ -5,32 +5,32 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from streamsep.errors import InputError
-from streamsep.options import Options, check_rate
+from streamsep.options import MIN_MICROPHONES, Options, check_rate, most_microphones
 
 
 @dataclass(frozen=True)
 class Settings:
     """`parent` is where the recording's new folder goes, or None to send the talkers to stdout.
 
-    `channels` count from 0. `listen` is a talker's number from 1, or 0 for everyone.
+    `channels` count from 0, or are None for the usual ones. `listen` is a talker's number from 1, or 0 for everyone.
     """
 
     options: Options
     parent: Path | None
     device: str | None = None
-    channels: tuple[int, ...] = (0, 1)
+    channels: tuple[int, ...] | None = None
     rate: int | None = None
     seconds: float | None = None
     listen: int | None = None
     listen_device: str | None = None
     json: bool = False
+    names: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         sources = self.options.sources
-        if self.parent is None and sources is None:
-            raise InputError("-o - needs --sources N, because an audio stream cannot gain channels as talkers appear.")
-        if len(self.channels) != 2 or self.channels[0] == self.channels[1]:
-            raise InputError("--channels takes two different inputs, the left and the right, such as 3,4.")
+        most = most_microphones(self.options.method)
+        if self.channels and not MIN_MICROPHONES <= len({*self.channels}) == len(self.channels) <= most:
+            raise InputError(f"--channels takes two different inputs{f' or up to {most}' * (most > 2)}, such as 3,4.")
         if self.rate is not None:
             check_rate(self.rate)
         if self.seconds is not None and not 0 < self.seconds < math.inf:

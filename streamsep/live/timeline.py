@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Literal
 
@@ -24,10 +24,14 @@ class Gap:
 
 
 class Timeline:
-    """Feeds a stream. Sound in a gap goes around it, to the rest, and is spliced back in at its own time."""
+    """Feeds a stream. Sound in a gap goes around it, to the rest, and is spliced back in at its own time.
+
+    Attributes:
+        allowance: so many more samples may wait than usual. It falls as they are worked off.
+    """
 
     def __init__(self, stream: Stage[Audio, Piece], rate: int, channels: int) -> None:
-        self._stream = stream
+        self._stream, self.allowance = stream, 0
         self._max_lag, self._step = round(tuning.MAX_LAG_SECONDS * rate), round(tuning.STEP_SECONDS * rate)
         self._waiting = Reblocker(channels)
         self._losses: deque[tuple[int, Audio]] = deque()  # each at its place in the sound that did arrive
@@ -51,8 +55,8 @@ class Timeline:
 
     def advance(self) -> Iterator[Piece | Gap]:
         """Separate one step. A Gap comes just before the pieces that it describes."""
-        waiting = self._waiting
-        resume = waiting.position + (self.backlog - self._step if self.backlog > self._max_lag else 0)
+        waiting, self.allowance = self._waiting, min(self.allowance, self.backlog)
+        resume = waiting.position + (self.backlog - self._step if self.backlog > self._max_lag + self.allowance else 0)
         while True:
             unbroken = self._losses[0][0] - waiting.position if self._losses else self.backlog
             if self._losses and not unbroken:
@@ -86,4 +90,4 @@ class Timeline:
             while len(rest := np.array(gap.take(self._max_lag))):
                 yield Piece(np.zeros((len(rest), *piece.tracks.shape[1:]), np.float32), rest)
         if done < len(piece.rest):
-            yield Piece(piece.tracks[done:], piece.rest[done:])
+            yield replace(piece, tracks=piece.tracks[done:], rest=piece.rest[done:], tone=None)

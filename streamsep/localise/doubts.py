@@ -28,10 +28,11 @@ def doubted(layout: Layout, one_more: float) -> Layout:
     return replace(layout, warnings=layout.warnings + warnings)
 
 
-def made_up(layout: Layout, wanted: int | None) -> Layout:
+def made_up(layout: Layout, wanted: int | None, channels: int) -> Layout:
     """`layout` with `wanted` sources. Those that it lacks have confidence 0, and no sound."""
     heard = len(layout.sources)
     if not wanted or heard >= wanted:
         return layout
-    sources = layout.sources + (Source(45, 0, 0),) * (wanted - heard)
+    nobody = Source(45, 0, 0, gains=(channels**-0.5,) * channels, delays_ms=(0.0,) * channels)
+    sources = layout.sources + (nobody,) * (wanted - heard)
     return Layout(layout.mixing, sources, (*layout.warnings, _TOO_FEW.format(heard=heard, asked=wanted)))

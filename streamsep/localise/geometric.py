@@ -10,9 +10,10 @@ from streamsep.dsp.arrays import as_audio
 from streamsep.dsp.blocks import BLOCK_SAMPLES
 from streamsep.localise.coupling import Coupling
 from streamsep.localise.doubts import ONE_DIRECTION, made_up
+from streamsep.localise.order import left_to_right
 from streamsep.localise.samples.cues import SampleCues
 from streamsep.localise.samples.learner import PanLearner, widths_apart
-from streamsep.localise.steering import left_to_right, unit_columns
+from streamsep.localise.steering import unit_columns
 from streamsep.options import Options, check_rate
 from streamsep.progress import Progress, reported
 from streamsep.results import Layout, Recording
@@ -72,4 +73,4 @@ def survey_samples(recording: Recording, sources: int | None, progress: Progress
     found = [found[talker] for talker in left_to_right(found)]
     gaps = (widths_apart(one.pan_degrees, other.pan_degrees) for one, other in combinations(found, 2))
     warnings = [NOT_PANNED] * (not coupling.by_gains) + [ONE_DIRECTION] * any(gap < CLOSE_WIDTHS for gap in gaps)
-    return made_up(Layout("panned", tuple(found), tuple(warnings)), sources)
+    return made_up(Layout("panned", tuple(found), tuple(warnings)), sources, 2)

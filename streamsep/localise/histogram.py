@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from streamsep.localise.steering import Axis, axis_of
+from streamsep.localise.order import Axis, axis_of
 from streamsep.localise.survey import Survey
 
 

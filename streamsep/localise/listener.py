@@ -3,18 +3,32 @@
 import math
 from collections import deque
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from streamsep.dsp.blocks import Aligner, Reblocker
+from streamsep.localise.absences import Absences
 from streamsep.localise.coupling import Coupling
 from streamsep.localise.pans import turned
 from streamsep.localise.signatures.cues import CueMaker, Cues
 from streamsep.localise.signatures.learner import Learner
+from streamsep.localise.signatures.model import Signatures
 from streamsep.localise.steering import on_half_circle
 from streamsep.results import Audio, Mixing, Source
 from streamsep.tuning import learner as tuning
 from streamsep.tuning.coupling import FRAME_SECONDS, LIVE_OVERLAP, QUICK_FRAME_SECONDS, SAME_LAG_SECONDS
+
+
+def main_paths(signatures: Signatures) -> list[Source]:
+    # With no clear peak a microphone hears only noise or reverberation, which has no delay or polarity.
+    peaks = np.pad(signatures.peaks * (abs(signatures.peaks) > tuning.CLEAR_PEAK), ((0, 0), (1, 0)))
+    paths = np.where(peaks < 0, -1, 1) * signatures.gains, np.where(peaks, signatures.delays_ms, 0)
+    sources = []
+    for gains, delays_ms in zip(*(values.tolist() for values in paths), strict=True):
+        pan = on_half_circle(math.degrees(math.atan2(gains[1], gains[0])))
+        sources.append(Source(pan, delays_ms[1], 1.0, gains=tuple(gains), delays_ms=tuple(delays_ms)))
+    return sources
 
 
 class Listener:
@@ -34,7 +48,8 @@ class Listener:
         self.coupling = Coupling(rate, channels, FRAME_SECONDS, overlap)
         self._quick = Coupling(rate, channels, QUICK_FRAME_SECONDS)
         self.cue_seconds, self._step = self.maker.hop / rate, step_cues * self.maker.hop
-        self.by_gains, self._rate, self._aligner = True, rate, Aligner([0] * channels)
+        self.by_gains, self._rate, self._aligner = channels == 2, rate, Aligner([0] * channels)
+        self.absences = Absences(rate, channels)
         self.recent = deque[Audio](maxlen=tuning.RECENT_CUES)
 
     def process(self, block: Audio) -> Iterator[Cues]:
@@ -82,24 +97,21 @@ class Listener:
 
     def sources(self) -> list[Source]:
         """The main path from each of the learner's places. One that is only a microphone's outage has confidence 0."""
-        signatures, memory, sources = self.learner.signatures, self.learner.memory, []
-        # With no clear peak a microphone hears only noise or reverberation, which has no delay or polarity.
-        peaks = np.pad(signatures.peaks * (abs(signatures.peaks) > tuning.CLEAR_PEAK), ((0, 0), (1, 0)))
-        paths = np.where(peaks < 0, -1, 1) * signatures.gains, np.where(peaks, signatures.delays_ms, 0)
+        signatures, memory = self.learner.signatures, self.learner.memory
         # If the microphones share a room, then nobody is digitally silent in one of them.
-        shared = not self.by_gains and not any(self.lags) and (abs(peaks) > 2 * tuning.CLEAR_PEAK).any()
+        in_one_room = len(self.lags) == 2 and not self.by_gains and not any(self.lags)
+        shared = in_one_room and (abs(signatures.peaks) > 2 * tuning.CLEAR_PEAK).any()
         dead = (abs(turned(2 * memory.cues.pans)) < tuning.DEAD_DEGREES).all(axis=1)
         outages = shared & (dead @ memory.labels > ~dead @ memory.labels)[:-1]
-        for place, outage, gains, delays_ms in zip(
-            self.learner.places, outages, *(p.tolist() for p in paths), strict=True
-        ):
-            confidence = 0.0 if outage else place.confidence
-            pan = on_half_circle(math.degrees(math.atan2(gains[1], gains[0])))
-            sources.append(Source(pan, delays_ms[1], confidence, gains=tuple(gains), delays_ms=tuple(delays_ms)))
-        return sources
+        found = zip(main_paths(signatures), self.learner.places, outages, strict=True)
+        return [replace(source, confidence=0.0 if outage else place.confidence) for source, place, outage in found]
 
     def _learn(self, sound: Audio) -> Cues:
         self.coupling.process(sound)
+        self.absences.process(sound)
+        if self.absences.found or self.learner.memory.muted:
+            numbers = np.r_[self.learner.memory.cues.numbers, self.maker.made + np.arange(len(sound) // self.maker.hop)]
+            self.learner.mute(self.absences.during(numbers * self.cue_seconds))
         self.recent.extend(
             sound[start : start + self.maker.hop].copy() for start in range(0, len(sound), self.maker.hop)
         )

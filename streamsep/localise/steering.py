@@ -2,16 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from streamsep.dsp import hermitian
 from streamsep.results import Source
-from streamsep.tuning.learner import ORDERING_MS
-
-Axis = Literal["pan_degrees", "delay_ms"]
 
 
 @dataclass(frozen=True)
@@ -71,15 +67,3 @@ def unit_columns(pan_degrees: ArrayLike) -> NDArray[np.float64]:
 def on_half_circle(degrees: float) -> float:
     """`degrees` in [0, 180). A hair short of 180 is the left channel alone, and no reversed polarity."""
     return max((degrees + 0.3) % 180 - 0.3, 0.0)
-
-
-def axis_of(sources: Sequence[Source]) -> Axis:
-    """What lays them out best. Gains may be unequal, so it is the delay if that differs at all."""
-    return "delay_ms" if np.ptp([source.delay_ms for source in sources] or [0]) > ORDERING_MS else "pan_degrees"
-
-
-def left_to_right(sources: list[Source]) -> list[int]:
-    """Their order. Polarity is no part of left and right."""
-    if axis_of(sources) == "delay_ms":
-        return np.argsort([-source.delay_ms for source in sources], kind="stable").tolist()
-    return np.argsort([-abs(source.pan_degrees - 90) for source in sources], kind="stable").tolist()

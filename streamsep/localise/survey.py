@@ -7,10 +7,11 @@ import numpy as np
 
 from streamsep.localise.labels import Labels
 from streamsep.localise.listener import Listener
+from streamsep.localise.order import left_to_right
 from streamsep.localise.pans import by_place, pan_path, pure_points
 from streamsep.localise.signatures.learner import Place
 from streamsep.localise.signatures.model import won
-from streamsep.localise.steering import Steering, left_to_right, on_half_circle, unit_columns
+from streamsep.localise.steering import Steering, on_half_circle, unit_columns
 from streamsep.progress import Progress, reported, unreported
 from streamsep.results import Layout, Recording, Source
 from streamsep.tuning import learner as tuning

@@ -7,9 +7,15 @@ from typing import Any
 
 import numpy as np
 
+PATCH_CELLS = 8
+
 
 @cache
-def _session(name: str) -> Any:
+def _shipped(name: str) -> Any:
+    return _session(files("streamsep.models").joinpath("weights", f"{name}.onnx").read_bytes())
+
+
+def _session(weights: bytes) -> Any:
     if "onnxruntime" in sys.modules:  # imported before streamsep was, so too early for the variable that it sets
         sys.modules["onnxruntime"].disable_telemetry_events()
     import onnxruntime
@@ -18,28 +24,26 @@ def _session(name: str) -> Any:
     options.intra_op_num_threads = 1
     options.enable_mem_pattern = False
     options.log_severity_level = 3
-    weights = files("streamsep.models").joinpath("weights", f"{name}.onnx").read_bytes()
     return onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
 
 
 class Network:
-    """A stage from features (frames, talkers, features, bins) to the network's outputs.
+    """A stage from features (frames, talkers, features, cells) to the network's outputs.
 
     A causal network carries its state from one call to the next, for as long as the number of talkers stays.
     Any other has none, and may be called from several threads.
     """
 
-    PATCH_BINS = 16
-
-    def __init__(self, name: str) -> None:
-        self._session = _session(name)
+    def __init__(self, weights: str | bytes) -> None:
+        """`weights` is the name of those that ship, or an ONNX file's content."""
+        self._session = _shipped(weights) if isinstance(weights, str) else _session(weights)
         self._state: dict[str, np.ndarray] = {}
         self._talkers = 0
 
     def process(self, features: np.ndarray) -> list[np.ndarray]:
-        _, talkers, _, bins = features.shape
+        _, talkers, _, cells = features.shape
         if talkers != self._talkers:
-            self._talkers, sizes = talkers, {"talkers": talkers, "bins": bins, "patches": bins // self.PATCH_BINS}
+            self._talkers, sizes = talkers, {"talkers": talkers, "tokens": talkers * cells // PATCH_CELLS}
             for needed in self._session.get_inputs()[1:]:
                 self._state[needed.name] = np.zeros([sizes.get(size, size) for size in needed.shape], np.float32)
         outputs = self._session.run(None, {"features": features, **self._state})

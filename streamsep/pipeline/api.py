@@ -7,8 +7,9 @@ from numpy.typing import ArrayLike
 
 from streamsep.dsp.arrays import as_audio
 from streamsep.dsp.blocks import BLOCK_SAMPLES
-from streamsep.dsp.recordings import LazyRecording
-from streamsep.options import DEFAULT_LATENCY_MS, Method, Options, check_rate
+from streamsep.dsp.recordings import LazyRecording, picked
+from streamsep.health.recording import microphones_among
+from streamsep.options import DEFAULT_LATENCY_MS, MIN_MICROPHONES, Method, Options, check_rate
 from streamsep.pipeline.recording import separate_recording
 from streamsep.results import Audio, Mixing, Piece, Recording, Source
 from streamsep.talkers.tracks import joined
@@ -18,7 +19,8 @@ from streamsep.talkers.tracks import joined
 class Separation:
     """`tracks` is (samples, talkers), or (samples, talkers, channels) in stereo, with a `Source` for each talker.
 
-    `rest` (samples, channels) is the sound that belongs to no talker.
+    `rest` (samples, channels) is the sound that belongs to no talker. `channels` are those of the input, from 0, that
+    served as microphones; the others are in no part of the result.
     """
 
     tracks: Audio
@@ -26,6 +28,7 @@ class Separation:
     sources: list[Source]
     mixing: Mixing
     warnings: list[str]
+    channels: list[int]
 
 
 def array_recording(audio: ArrayLike, rate: int) -> Recording:
@@ -48,14 +51,16 @@ def separate(
     latency_ms: float = DEFAULT_LATENCY_MS,
     fast: bool = False,
     stereo: bool = False,
+    reduce_db: float | None = None,
     threads: int = 1,
 ) -> Separation:
     """Separate the talkers in a recording.
 
-    A track is one talker as heard at the microphone where they are loudest, with the input's length, timing and level.
+    A track is one talker as heard at their nearest microphone, with the input's length, timing and level.
 
     Args:
-        audio: (samples, 2), as floats or as PCM integers. The method "icalae" takes up to 64 channels.
+        audio: (samples, channels), as floats or as PCM integers. It has 2 to 8 microphones; further channels may be
+            silent, copies or a mix of them. The method "icalae" takes up to 64 channels.
         rate: the sample rate in Hz.
         sources: how many talk. By default they are counted.
         method: "auto", "geometric" for panned talkers, or "icalae".
@@ -63,15 +68,19 @@ def separate(
         latency_ms: from 16 to 256.
         fast: leave out the speech prior.
         stereo: keep every microphone of each track.
+        reduce_db: the most that noise is turned down. By default there is no limit.
         threads: how many cores to use. The result is the same.
 
     >>> import soundfile
     >>> separate(*soundfile.read("audio/demo.flac"), fast=True).tracks.shape
     (160000, 3)
     """
-    options = Options(sources, method, streaming, latency_ms, fast, stereo)
+    options = Options(sources, method, streaming, latency_ms, fast, stereo, reduce_db)
     recording = array_recording(audio, rate)
     pieces: list[Piece] = []
-    summary = separate_recording(recording, options, pieces.append, threads=threads)
-    whole = joined(pieces)
-    return Separation(whole.tracks, np.ascontiguousarray(whole.rest), summary.sources, summary.mixing, summary.warnings)
+    used, notes = list(range(recording.channels)), list[str]()
+    if recording.channels > MIN_MICROPHONES and method != "icalae":
+        used, notes = microphones_among(recording, "The audio")
+    summary = separate_recording(picked(recording, used), options, pieces.append, threads=threads)
+    whole, warnings = joined(pieces), notes + summary.warnings
+    return Separation(whole.tracks, np.ascontiguousarray(whole.rest), summary.sources, summary.mixing, warnings, used)

@@ -6,7 +6,7 @@ import numpy as np
 
 from streamsep.localise.geometric import GeometricLearner, survey_samples
 from streamsep.localise.steering import Steering
-from streamsep.options import MICROPHONES, Options
+from streamsep.options import Options
 from streamsep.progress import Progress, divided, reported
 from streamsep.results import Audio, Images, Layout, Recording
 from streamsep.spatial.linear_programme import infer_sources
@@ -19,7 +19,7 @@ class GeometricEngine:
 
     latency = 0
 
-    def __init__(self, rate: int, options: Options) -> None:
+    def __init__(self, rate: int, channels: int, options: Options) -> None:
         self._learner = GeometricLearner(rate=rate, sources=options.sources)
         self.hop = round(REFRESH_SECONDS * rate)
         self.layout = self._learner.layout
@@ -31,6 +31,9 @@ class GeometricEngine:
 
     def images(self, mixture: Audio, offset: int) -> Images:
         return Images(self.layout, mixture, infer_sources(mixture, self._mixing), self._mixing)
+
+    def in_hindsight(self, talker: int, sound: Audio, start: int) -> Audio:
+        return self.images(sound, 0).at([source.channel for source in self.layout.sources])[:, talker]
 
 
 def separate_geometric(recording: Recording, options: Options, progress: Progress, threads: int) -> Iterator[Images]:
@@ -44,4 +47,4 @@ def separate_geometric(recording: Recording, options: Options, progress: Progres
 
 def _mixing(layout: Layout) -> np.ndarray:
     """(M, talkers). A retired direction gets a zero column, which the programme never uses."""
-    return Steering.of(layout.sources, MICROPHONES).gains[0].T * [source.confidence > 0 for source in layout.sources]
+    return Steering.of(layout.sources, 2).gains[0].T * [source.confidence > 0 for source in layout.sources]

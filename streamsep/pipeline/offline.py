@@ -5,6 +5,7 @@ the same talkers, and cross-faded. A segment in which a talker says too little t
 an exemplar, their clearest seconds from elsewhere; otherwise their class would latch on to someone else.
 """
 
+import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -14,7 +15,9 @@ from itertools import compress
 
 import numpy as np
 
+from streamsep.dsp.levels import ratio
 from streamsep.dsp.recordings import excerpt, excerpts
+from streamsep.localise.absences import Absences
 from streamsep.localise.doubts import doubted, made_up
 from streamsep.localise.survey import Survey, survey
 from streamsep.models.runtime import Network
@@ -24,11 +27,14 @@ from streamsep.pipeline.lags import lined_up, with_lags
 from streamsep.pipeline.segment import separate_segment
 from streamsep.progress import Progress, divided
 from streamsep.results import Audio, Images, Recording
-from streamsep.separation.prior import Estimate, Prior, reconsidered_in_blocks
+from streamsep.separation.features import Estimate
+from streamsep.separation.prior import Prior, reconsidered_in_blocks
 from streamsep.spatial.choice import spatial_model
 from streamsep.talkers.guests import with_guests
+from streamsep.talkers.microphones import standing_in
 from streamsep.talkers.people import People, find_people
 from streamsep.tuning import separation as tuning
+from streamsep.tuning.talkers import OWN_MICROPHONE_DB
 
 
 def separate_offline(recording: Recording, options: Options, progress: Progress, threads: int) -> Iterator[Images]:
@@ -50,7 +56,11 @@ def _separated(
 ) -> Iterator[Images]:
     rate, places = recording.rate, len(found.layout.sources)
     samples, fade = round((recording.seconds or 0) * rate), round(tuning.FADE_SECONDS * rate)
-    spans = [(start, min(end + fade, samples)) for start, end in _segments(samples, rate)]
+    absences = found.listener.absences
+    edges = [
+        round(seconds * rate) for each in absences.found for seconds in (each.start, each.end) if seconds < math.inf
+    ]
+    spans = [(start, min(end + fade, samples)) for start, end in _segments(samples, rate, edges)]
     exemplars, people = [], None
     if len(spans) > 1 and places:  # who is who must be known from the first segment on
         exemplars = read_exemplars(recording, found)
@@ -63,13 +73,14 @@ def _separated(
     overall, speaks = spatial_model(found.layout.mixing, found.steering.median()), speaking(found)
 
     def prior(estimate: Estimate) -> np.ndarray:
-        return reconsidered_in_blocks(estimate, Network(overall.network).process, 1 if paired else threads)
+        return reconsidered_in_blocks(estimate, Network("offline").process, 1 if paired else threads)
 
     def separated(sound: Audio, span: Span) -> tuple[Audio, Audio]:
         seconds = speaks[(found.times >= span[0] / rate) & (found.times < span[1] / rate)].sum(axis=0)
         scarce = overall.learns & (seconds * found.step_seconds < tuning.EXEMPLAR_SECONDS / 2)
         parts = [Exemplar(sound, [span]), *compress(exemplars, scarce)]
-        return sound, _images(found, rate, parts, None if options.fast else prior)[..., : len(sound)]
+        images = _images(found, rate, _alike(parts, absences, rate), None if options.fast else prior)
+        return sound, images[..., : len(sound)]
 
     jobs = (partial(separated, *job) for job in zip(excerpts(recording, spans), spans, strict=True))
     results, fading = _in_order(jobs, threads if paired else 1), None
@@ -83,16 +94,32 @@ def _separated(
         images, fading = images[..., :done], images[..., done:].copy()
         for part, layout in people.layouts(start, done):
             own = people.images(images[..., part], start + part.start).transpose(2, 0, 1)
+            layout = standing_in(layout, _dead([(start, start + done)], absences, rate))
             yield Images(layout, sound[part], own, None, people.other_sounds(images[..., part]))
         progress(end / samples)
         del sound, images, own
 
 
-def _segments(samples: int, rate: int) -> Iterator[Span]:
-    start, length = 0, round(tuning.SEGMENT_SECONDS * rate)
-    while samples - start > (tuning.LAST_SEGMENT_SHARE * length if start else tuning.UNCUT_SECONDS * rate):
-        yield start, (start := start + length)
-    yield start, samples
+def _segments(samples: int, rate: int, edges: list[int]) -> Iterator[Span]:
+    """They also end at the `edges` where a microphone dies or joins, unless that would leave a scrap."""
+    start, length, scrap = 0, round(tuning.SEGMENT_SECONDS * rate), 2 * tuning.FADE_SECONDS * rate
+    for edge in [*sorted(edge for edge in edges if edge < samples - scrap), samples]:
+        while edge - start > (tuning.LAST_SEGMENT_SHARE * length if start else tuning.UNCUT_SECONDS * rate):
+            yield start, (start := start + length)
+        if edge - start > scrap or edge == samples:
+            yield start, (start := edge)
+
+
+def _dead(spans: list[Span], absences: Absences, rate: int) -> list[int]:
+    return list(absences.during(np.mean(spans, axis=1) / rate))
+
+
+def _alike(parts: list[Exemplar], absences: Absences, rate: int) -> list[Exemplar]:
+    """A segment, and those of the exemplars that have all its microphones, with no others."""
+    dead = _dead(parts[0].spans, absences, rate)
+    kept = [part for part in parts[1:] if {*_dead(part.spans, absences, rate)} <= {*dead}]
+    alive = ~np.isin(range(parts[0].sound.shape[1]), dead)
+    return [parts[0], *(part._replace(sound=part.sound * alive) for part in kept)]
 
 
 def _images(found: Survey, rate: int, parts: list[Exemplar], prior: Prior | None) -> Audio:
@@ -111,11 +138,13 @@ def _people(found: Survey, clips: Audio, recording: Recording, options: Options)
     people = People(found.layout, [])
     if found.layout.sources:
         clips = without_pauses(clips, found)
+        # A microphone that is there throughout makes the better track, unless another is far nearer.
+        clips[:, [absence.channel for absence in found.listener.absences.found]] *= ratio(-OWN_MICROPHONE_DB / 2)
         people = find_people(found.layout, clips, recording.rate, found.evidence * speaking(found), options.sources)
         people = with_guests(people, recording, found, options.sources or MAX_TALKERS)
     if not options.sources:
         return replace(people, layout=doubted(people.layout, found.listener.learner.doubt))
-    layout = made_up(people.layout, options.sources)
+    layout = made_up(people.layout, options.sources, recording.channels)
     return People(layout, people.places + [[]] * (len(layout.sources) - len(people.places)), people.stays)
 
 

@@ -7,19 +7,13 @@ from functools import cache
 import numpy as np
 
 from streamsep.localise.steering import Steering
+from streamsep.options import hop_and_latency
 from streamsep.pipeline.past import Past
 from streamsep.results import Audio, Layout
 from streamsep.separation.prior import Prior
 from streamsep.separation.recipe import run_recipe, steps_for
 from streamsep.spatial.choice import spatial_model
 from streamsep.tuning import separation as tuning
-
-
-def hop_and_latency(rate: int, latency_ms: float) -> tuple[int, int]:
-    """In samples. The latency is two or more whole hops."""
-    most = int(rate * latency_ms / 1000)
-    hop = min(most // 2, int(rate * tuning.HOP_SECONDS))
-    return hop, most - most % hop
 
 
 class OnlineSchedule:
@@ -48,6 +42,10 @@ class OnlineSchedule:
         self._steps = _online_steps(self._model.steps, self._longest_seconds, self._prior is not None)
         self._past.arrange(len(layout.sources), list(present), self._steps if self._model.projections is None else [])
 
+    def rewire(self, dead: set[int], joined: set[int]) -> None:
+        """Take note that these microphones have died, or come to life."""
+        self._past.rewire(dead, joined)
+
     def process(self, block: Audio) -> Audio:
         self._past.advance(block)
         run_recipe(self._past, self._model, self._steps, self._prior)
@@ -59,7 +57,8 @@ def _online_steps(steps: tuple[tuning.Step, ...], longest_seconds: float, with_p
     """The recipe's steps, cut down to what a hop has the time and the latency for."""
     first, *longer = steps_for(steps, None)
     # The first step fits the model too, since at a short latency it is the only one.
-    kept = [replace(first, rounds=tuning.ONLINE_ROUNDS, refits=min(len(longer), 1))]
+    rounds = tuning.ROUNDS_BEFORE_PRIOR if with_prior else tuning.ONLINE_ROUNDS
+    kept = [replace(first, rounds=rounds, refits=int(bool(longer) and not with_prior))]
     for step in longer if longest_seconds > first.seconds else ():
         seconds, top_hz = min(step.seconds, longest_seconds), tuning.SPEECH_RATE / 2
         kept.append(

@@ -1,10 +1,11 @@
 """Separating a recording whose recorders did not start and stop together.
 
-Only the stretch that all recorded is separated: the learner would take a missing microphone for a talker at one
+Only the stretch that two microphones recorded is separated: the learner would take a lone one for a talker at one
 side. Before and after it, each microphone goes to the track of the talker who sits at it, or else to the rest.
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from streamsep.dsp.recordings import excerpt
 from streamsep.results import Images, Layout, Recording
@@ -15,8 +16,10 @@ def separate_overlap(
     recording: Recording, overlap: range, separate: Callable[[Recording], Iterator[Images]]
 ) -> Iterator[Images]:
     """The images of the whole recording, where only the samples `overlap` are given to `separate`."""
-    layout = None
+    layout, lead = None, overlap.start / recording.rate
     for images in separate(excerpt(recording, overlap.start, overlap.stop)):
+        arrivals = tuple(lead + seconds for seconds in images.layout.arrivals)
+        images = replace(images, layout=replace(images.layout, arrivals=arrivals))
         if layout is None:
             yield from _passed_on(excerpt(recording, 0, overlap.start), images.layout)
         layout = images.layout

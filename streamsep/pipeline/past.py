@@ -50,6 +50,10 @@ class Past:
             self._steps = {step: _NewestFrame(self, step, step == steps[-1]) for step in steps}
             self._rescale()
 
+    def rewire(self, dead: set[int], joined: set[int]) -> None:
+        self._replay.rewire(dead, joined)
+        self._rescale()
+
     def advance(self, block: Audio) -> None:
         """Move on to the next hop (hop, M)."""
         self.sound[:, : -self.hop] = self.sound[:, self.hop :]

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterator
 
-from streamsep.errors import InputError
 from streamsep.health.recording import CheckedRecording
-from streamsep.options import MICROPHONES, Options, check_rate
+from streamsep.options import Options, check_microphones, check_rate
 from streamsep.pipeline.overlap import separate_overlap
-from streamsep.progress import Progress, unreported
+from streamsep.progress import Progress, reported, unreported
 from streamsep.results import Images, Piece, Recording, Summary
+from streamsep.talkers.events import Events
 from streamsep.talkers.tracks import Tracks
 
 Method = Callable[[Recording, Options, Progress, int], Iterator[Images]]
@@ -22,22 +22,30 @@ def separate_recording(
     overlap: range | None = None,
     progress: Progress = unreported,
     threads: int = 1,
+    events: Events | None = None,
 ) -> Summary:
     """Pass `write` the result in pieces that, joined, line up with the recording and are as long.
 
-    A stream reads the recording once. The other modes read it several times. `overlap` is the samples that
-    every microphone covers, if that is not all of them.
+    A stream reads the recording once, and keeps any `events` up to date. The other modes read it
+    several times. `overlap` is the samples that two microphones or more cover, if that is not all of them.
     """
     check_rate(recording.rate)
-    if recording.channels < MICROPHONES or (recording.channels > MICROPHONES and options.method != "icalae"):
-        raise InputError(
-            f"The audio has {recording.channels} channel(s). Pass the two microphones, with the shape (samples, 2)."
-        )
-    (method, latency), tracks, warnings = _method(recording.rate, options), Tracks(recording.rate, options), []
+    check_microphones(recording.channels, options.method)
+    warnings: list[str] = []
+    if options.streaming:
+        from streamsep.pipeline.causal import AlignedStream
+
+        stream = AlignedStream(recording.rate, recording.channels, options, events)
+        tracks, latency = stream.tracks, stream.latency
+    else:
+        tracks, latency = Tracks(recording.rate, recording.channels, options), None
 
     def separated(sound: Recording) -> Iterator[Images]:
         checked = CheckedRecording(sound)
-        yield from method(checked, options, progress, threads)
+        if options.streaming:
+            yield from stream.images(reported(checked, progress))
+        else:
+            yield from _method(options)(checked, options, progress, threads)
         warnings.extend(checked.warnings)
 
     blocks = separated(recording) if overlap is None else separate_overlap(recording, overlap, separated)
@@ -50,21 +58,16 @@ def separate_recording(
     return summary
 
 
-def _method(rate: int, options: Options) -> tuple[Method, int | None]:
-    """The method, and a stream's latency in samples. Each is imported here, so that a run loads only its own."""
-    if options.streaming:
-        from streamsep.pipeline.stream import CausalImages
-
-        stream = CausalImages(rate, options)
-        return stream.separate, stream.engine.latency
+def _method(options: Options) -> Method:
+    """Each is imported here, so that a run loads only its own."""
     if options.method == "icalae":
         from streamsep.icalae.recording import separate_icalae
 
-        return separate_icalae, None
+        return separate_icalae
     if options.method == "geometric":
         from streamsep.pipeline.geometric import separate_geometric
 
-        return separate_geometric, None
+        return separate_geometric
     from streamsep.pipeline.offline import separate_offline
 
-    return separate_offline, None
+    return separate_offline

@@ -39,7 +39,12 @@ def separate_segment(sound: Audio, rate: int, model: SpatialModel, prior: Prior 
         low = _resampled(sound, rate, SPEECH_RATE, -(-sound.shape[1] * SPEECH_RATE // rate))
         low_images = run_recipe(Segment(low, SPEECH_RATE), model, model.steps, prior)
         sound -= _resampled(low, SPEECH_RATE, rate, sound.shape[1])
-        images = run_recipe(Segment(sound, rate, low_images), model, [model.treble], None)
+        images = run_recipe(
+            Segment(sound, rate, np.concatenate([low_images, [low - low_images.sum(axis=0)]])),
+            model,
+            [model.treble],
+            None,
+        )
         for image, low_image in zip(images, low_images, strict=True):
             image += _resampled(low_image, SPEECH_RATE, rate, sound.shape[1])
     images *= level if peak else 0
@@ -60,7 +65,7 @@ def _resampled(sound: Audio, rate: int, new_rate: int, samples: int) -> Audio:
 
 
 class Segment:
-    """An `Excerpt` (M, samples). If it is the treble alone, `low_images` are the talkers in the band below."""
+    """An `Excerpt` (M, samples). If it is the treble alone, `low_images` are the talkers and the noise below."""
 
     def __init__(self, sound: Audio, rate: int, low_images: Audio | None = None) -> None:
         self._sound, self._rate, self._low_images = sound, rate, low_images
@@ -155,18 +160,22 @@ class _TrebleFrames(_SegmentFrames):
         super().__init__(sound, rate, step)
         self._low_images, self._low = low_images, STFT.symmetric(SPEECH_RATE, step.seconds, step.overlap)
 
-    def noise(self) -> Noise:
-        return Noise.none(self.mixture.shape[1] // 2, self.stft.bins)
+    @cached_property
+    def _octave(self) -> np.ndarray:
+        """The power (frames, talkers + 1) of each class in the octave below."""
+        low = self._low
+        octave = hermitian.power(low.analyse(self._low_images)[..., low.bins // 2 :]).sum(axis=-1) + np.float32(1e-12)
+        nearest = (np.arange(len(self.mixture)) * self.stft.hop_seconds / low.hop_seconds).round().astype(int)
+        return octave[np.minimum(nearest, len(octave) - 1)]
 
     def cluster(self, steering: Steering) -> tuple[np.ndarray, np.ndarray]:
-        mixture, low = self.mixture, self._low
-        octave = hermitian.power(low.analyse(self._low_images)[..., low.bins // 2 :]).sum(axis=-1) + np.float32(1e-12)
-        nearest = (np.arange(len(mixture)) * self.stft.hop_seconds / low.hop_seconds).round().astype(int)
-        lead = (octave / octave.sum(axis=1, keepdims=True))[np.minimum(nearest, len(octave) - 1), :, None]
+        mixture, speech = self.mixture, self._octave[:, :-1].sum(axis=1, keepdims=True)
+        lead = (self._octave[:, :-1] / speech)[..., None]
         masks = lead**2 / (hermitian.power(mixture)[:, None] + np.float32(1e-20))
         model = CACGMM(masked_covariances(hermitian.weighted_sums(mixture[:, None], masks)), self.stft.bin_hz)
         for _ in range(tuning.TREBLE_SWEEPS):
             masks[:] = lead
             model.expect(mixture, masks)
             model.maximise()
+        masks *= (speech / (speech + self._octave[:, -1:]))[..., None]
         return model.covariances, masks

@@ -11,12 +11,13 @@ import numpy as np
 from streamsep.dsp import hermitian
 from streamsep.dsp.bands import carry, spread
 from streamsep.dsp.compiled import kernel, subroutine
-from streamsep.dsp.hermitian import Size, add_weighted, apply, outer, trace_of_product
+from streamsep.dsp.hermitian import Size, add_weighted, apply, column, invert, outer, trace_of_product
 from streamsep.dsp.stft import STFT, Spectra
 from streamsep.separation.wiener import TINY, GaussianModel, invert_mixture
 from streamsep.tuning import separation as tuning
 
-_RIDGE = 1e-7  # on the diagonal of sums, which one frame alone leaves singular
+_RIDGE = 1e-5  # on the diagonal of sums, which one frame alone leaves singular
+_OBSERVED, _EXPECTED = np.float32(1.5), np.float32(2.5)  # T = 1 + (A - B) / (1.5 A + 2.5 B) is the Padé approximant
 
 
 def fit_variances(
@@ -54,62 +55,57 @@ def _weights(smoothing: tuning.Smoothing, stft: STFT) -> np.ndarray:
 def fit_covariances(model: GaussianModel, sums: np.ndarray) -> None:
     """One round, in place. It sharpens a covariance far sooner than an EM step does.
 
-    From the observed sums A and the expected sums B, R becomes the geometric mean of R A R and the inverse of B.
+    From the observed sums A and the expected sums B, R moves towards the geometric mean of R A R and B⁻¹.
     """
-    if hermitian.size(sums) == 2:
-        _geometric_means(model.covariances[0], sums[0], sums[1])
-        return
-    old, observed, expected = (
-        hermitian.unpacked(hermitian.normalised(matrix, _RIDGE)) for matrix in (model.covariances[0], *sums)
-    )
-    root, inverse_root = _power(expected, 0.5), _power(expected, -0.5)
-    mean = inverse_root @ _power(root @ old @ observed @ old @ root, 0.5) @ inverse_root
-    model.covariances[0] = hermitian.normalised(hermitian.packed(mean), tuning.LEAST_LOADING)
-
-
-def _power(matrices: np.ndarray, exponent: float) -> np.ndarray:
-    values, vectors = np.linalg.eigh(matrices)
-    return (vectors * np.maximum(values, _RIDGE**4)[..., None, :] ** exponent) @ vectors.conj().mT
+    _towards_geometric_means(hermitian.typed_size(sums), model.covariances[0], sums[0], sums[1])
 
 
 @kernel
-def _geometric_means(covariances: np.ndarray, observed: np.ndarray, expected: np.ndarray) -> None:
-    """For 2 x 2 matrices that is their sum at unit determinant, and R A R = tr(R A) R - det(R) adj(A)."""
-    r, a, b = (
-        np.empty((5, covariances.shape[2])),
-        np.empty((5, covariances.shape[2])),
-        np.empty((5, covariances.shape[2])),
-    )
+def _towards_geometric_means(m: Size, covariances: np.ndarray, observed: np.ndarray, expected: np.ndarray) -> None:
+    """That mean is T R Tᴴ, where T is like the fourth root of A over B. This takes a rational step for T.
+
+    It is applied to each column of R's Cholesky factor, which single precision can bear.
+    """
+    parts, bins = covariances.shape[1:]
+    difference, total = np.empty((parts, bins), np.float32), np.empty((parts, bins), np.float32)
+    left, product = np.empty((parts, bins), np.float32), np.empty((parts, bins), np.float32)
+    vectors, scales = np.empty((3, 2 * len(m), bins), np.float32), np.empty((2, bins), np.float32)
     for k in range(len(covariances)):
-        _widen(covariances[k], r)
-        _widen(observed[k], a)
-        _widen(expected[k], b)
-        of_r, of_b = r[4], b[4]
-        for f in range(len(of_r)):
-            of_r[f] = (r[0, f] * a[0, f] + r[1, f] * a[1, f] + 2 * (r[2, f] * a[2, f] + r[3, f] * a[3, f])) / of_r[f]
-        for f in range(len(of_r)):
-            of_b[f] = np.sqrt(a[4, f] / of_b[f])
-        for part, (adjugate, sign) in enumerate(((1, 1.0), (0, 1.0), (2, -1.0), (3, -1.0))):
-            for f in range(len(of_r)):
-                mean = of_r[f] * r[part, f] + sign * (of_b[f] * b[adjugate, f] - a[adjugate, f])
-                trace = (of_r[f] + of_b[f] - 1) * (1 + 2 * _RIDGE)
-                covariances[k, part, f] = mean / trace + (tuning.LEAST_LOADING if part < 2 else 0)
-
-
-@subroutine
-def _widen(matrix: np.ndarray, out: np.ndarray) -> None:
-    """A 2 x 2 matrix in double precision and at unit trace, with its determinant as a fifth row."""
-    for f in range(out.shape[1]):
-        left, right, real, imaginary = (
-            np.float64(matrix[0, f]) + 1e-30,
-            np.float64(matrix[1, f]) + 1e-30,
-            matrix[2, f],
-            matrix[3, f],
-        )
-        scale = 1 / (left + right)
-        left, right, real, imaginary = left * scale + _RIDGE, right * scale + _RIDGE, real * scale, imaginary * scale
-        out[0, f], out[1, f], out[2, f], out[3, f] = left, right, real, imaginary
-        out[4, f] = abs(left * right - real * real - imaginary * imaginary) + 1e-14
+        trace_of_product(m, covariances[k], observed[k], scales[0])
+        trace_of_product(m, covariances[k], expected[k], scales[1])
+        for f in range(bins):
+            scales[0, f], scales[1, f] = 1 / (abs(scales[0, f]) + TINY), 1 / (abs(scales[1, f]) + TINY)
+        for part in range(parts):
+            ridge = np.float32(_RIDGE if part < len(m) else 0)
+            for f in range(bins):
+                a, b = observed[k, part, f] * scales[0, f], expected[k, part, f] * scales[1, f]
+                difference[part, f], total[part, f] = a - b, _OBSERVED * a + _EXPECTED * b
+                total[part, f] += ridge * (total[part, f] + np.float32(1))
+            for f in range(bins):
+                left[part, f], covariances[k, part, f] = covariances[k, part, f], 0
+        invert(m, total)
+        for j in range(len(m)):
+            column(m, left, j, vectors[0])
+            for f in range(bins):
+                scales[0, f] = 1 / max(left[j, f], np.float32(tuning.LEAST_LOADING / 2))
+                scales[1, f] = -scales[0, f]
+            outer(vectors[0], product)
+            add_weighted(product, scales[1], left)
+            apply(m, difference, vectors[0], vectors[1])
+            apply(m, total, vectors[1], vectors[2])
+            for part in range(2 * len(m)):
+                for f in range(bins):
+                    vectors[2, part, f] += vectors[0, part, f]
+            outer(vectors[2], product)
+            add_weighted(product, scales[0], covariances[k])
+        for f in range(bins):
+            scales[0, f] = 0
+            for part in range(len(m)):
+                scales[0, f] += covariances[k, part, f]
+        for part in range(parts):
+            loading = np.float32(tuning.LEAST_LOADING if part < len(m) else 0)
+            for f in range(bins):
+                covariances[k, part, f] = covariances[k, part, f] / scales[0, f] + loading
 
 
 @subroutine

@@ -14,9 +14,10 @@ import numpy as np
 from streamsep.dsp import hermitian
 from streamsep.dsp.stft import STFT, Spectra
 from streamsep.results import Audio
+from streamsep.separation.features import MOST_BINS, Estimate, heard_bins
 from streamsep.separation.fitting import fit_covariances, fit_variances
-from streamsep.separation.prior import Estimate, Prior, heard_bins
-from streamsep.separation.wiener import GaussianModel
+from streamsep.separation.prior import Prior
+from streamsep.separation.wiener import TINY, GaussianModel
 from streamsep.spatial.model import Frames, SpatialModel
 from streamsep.tuning.separation import Step
 
@@ -49,9 +50,9 @@ def run_recipe(excerpt: Excerpt, model: SpatialModel, steps: Sequence[Step], pri
     """The talkers' images (talkers, M, samples). Without a `prior`, it ends before the first step that needs one."""
     if model.projections is not None:
         return excerpt.project(model.projections)
-    images = None
+    images, judged = None, False
     for step in steps_for(steps, prior):
-        images = _run_step(excerpt.frames(step), model, step, images, prior)
+        images, judged = _run_step(excerpt.frames(step), model, step, images, prior, judged), judged or step.prior
     assert images is not None
     return images
 
@@ -66,7 +67,10 @@ def step_bins(step: Step, stft: STFT) -> int:
     return heard_bins(bins) if step.prior else bins
 
 
-def _run_step(frames: StepFrames, model: SpatialModel, step: Step, images: Audio | None, prior: Prior | None) -> Audio:
+def _run_step(
+    frames: StepFrames, model: SpatialModel, step: Step, images: Audio | None, prior: Prior | None, judged: bool
+) -> Audio:
+    """Once the prior has `judged` the images, what they leave of the mixture shows the noise as it comes and goes."""
     mixture, bins = frames.mixture, frames.mixture.shape[-1]
     if not len(mixture):
         return frames.synthesise([])
@@ -75,9 +79,17 @@ def _run_step(frames: StepFrames, model: SpatialModel, step: Step, images: Audio
     else:
         spectra = frames.analyse(images)
         low = np.ascontiguousarray(spectra[..., :bins])
-        gaussians = GaussianModel.of(model.covariances(frames, low), hermitian.power(low), model.noise(frames))
+        noise = model.noise(frames)
+        if judged and model.learns:
+            changing = noise.with_residual(mixture - low.sum(axis=1), frames.usual_power)
+            noise = changing._replace(power=noise.power) if step.prior else changing
+        gaussians = GaussianModel.of(model.covariances(frames, low), hermitian.power(low), noise)
         if step.prior and prior:
-            spectra[..., :bins] = prior(Estimate(mixture, low, gaussians, frames.usual_power))
+            better = prior(Estimate(mixture, low, gaussians, frames.usual_power))
+            if bins == MOST_BINS < frames.stft.bins - 1:  # the treble is turned down as the octave below it was
+                before, after = (np.square(each[..., bins // 2 :]).sum(axis=(2, 3)) + TINY for each in (low, better))
+                spectra[..., bins:] *= np.sqrt(np.minimum(after / before, 1))[..., None, None]
+            spectra[..., :bins] = better
             return frames.synthesise([spectra])
 
     if step.rounds:

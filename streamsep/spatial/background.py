@@ -26,6 +26,14 @@ class Noise(NamedTuple):
         identity = hermitian.normalised(np.zeros((channels**2, bins), np.float32), 1 / channels)
         return cls(identity, np.zeros(bins, np.float32))
 
+    def with_residual(self, residual: Spectra, usual_power: np.ndarray) -> "Noise":
+        """This steady noise together with the sound (frames, 2 * M, bins) that is nobody's."""
+        power = hermitian.power(residual)
+        weights = 1 / np.sqrt(power + self.power + np.float32(1e-6) * usual_power + np.float32(1e-20))
+        sums = hermitian.weighted_sums(residual[:, None], weights[:, None])[0]
+        sums += (weights * self.power).sum(axis=0) * self.covariance
+        return Noise(masked_covariances(sums), self.power + smoothed(power, 3))
+
 
 def masked_covariances(sums: np.ndarray) -> np.ndarray:
     """Covariances from a masked mixture's sums (..., M * M, bins). Those hold few points, so neighbours share them."""

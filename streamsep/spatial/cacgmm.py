@@ -30,8 +30,7 @@ class CACGMM:
         """Begin a sweep from these covariances."""
         talkers, _, bins = covariances.shape
         self.covariances = covariances
-        self._inverses = hermitian.inverse(covariances)
-        self._inverses *= hermitian.determinant(covariances) ** (1 / hermitian.size(covariances))
+        self._inverses = hermitian.unit_inverse(covariances)
         self._sums = np.zeros_like(covariances)
         self._moments = np.zeros((talkers + 2, talkers + 2, bins), np.float32)
 

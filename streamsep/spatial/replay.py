@@ -59,6 +59,12 @@ class ReplayBuffer:
         self._position = self._sweeps = 0
         return True
 
+    def rewire(self, dead: set[int], joined: set[int]) -> None:
+        """Keep the frames like those to come, and start again at the next `follow`."""
+        self._frames[:, [2 * channel + part for channel in dead for part in (0, 1)]] = 0
+        self._forget(np.full(tuning.REPLAY_FRAMES, bool(joined)))
+        self._talkers, self._steering = [], Steering.of([], self._steering.channels)
+
     def remember(self, frame: Spectra, masks: np.ndarray | float, owner: int, now: float) -> None:
         """Keep a frame (2 * M, bins) that is mostly `owner`'s, unless it is a pause or too like the last."""
         if now < self._due:

@@ -13,15 +13,15 @@ from streamsep.tuning import separation as tuning
 class RoomModel:
     """A `SpatialModel`. The steering gives only the direct path, and the rest is learnt from the sound."""
 
-    treble, smoothing, network, learns = tuning.ROOM_TREBLE, tuning.ROOM_SMOOTHING, "room", True
+    treble, smoothing, learns = tuning.ROOM_TREBLE, tuning.ROOM_SMOOTHING, True
 
     def __init__(self, steering: Steering) -> None:
         self.steering = steering
         determined = steering.talkers <= steering.channels
         self.steps = tuning.room_steps(tuning.DETERMINED_SECONDS if determined else tuning.UNDERDETERMINED_SECONDS)
         self.projections: np.ndarray | None = None
-        if steering.talkers <= 1:  # a lone talker is the whole of the sound
-            self.projections = np.eye(steering.channels, dtype=np.float32)[None, None][:, : steering.talkers]
+        if not steering.talkers:
+            self.projections = np.zeros((1, 0, steering.channels, steering.channels), np.float32)
 
     def noise(self, frames: Frames) -> Noise:
         return frames.noise()

@@ -6,7 +6,7 @@ either rivals the other tracks, which leakage does not, or comes near the talker
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -53,14 +53,21 @@ class ActivityMeter:
         self._ended = np.zeros((0, _TURN))
         self._turns = bytearray()  # rows of float64: a day of talk takes a megabyte or two
 
-    def process(self, tracks: Audio) -> None:
-        """Take the next (samples, talkers) of the mono tracks. Later blocks may have more talkers."""
+    def process(self, tracks: Audio, arrivals: Mapping[int, int] = {}) -> None:
+        """Take the next (samples, talkers) of the mono tracks. Later blocks may have more talkers.
+
+        `arrivals` are those of a `Piece`: talkers who were speaking before they had a track.
+        """
         if tracks.shape[1] < len(self._state):
             tracks = np.pad(tracks, ((0, 0), (0, len(self._state) - tracks.shape[1])))
-        if tracks.shape[1] != len(self._state):
-            new = (0, tracks.shape[1] - len(self._state))
-            self._state, self._minima = np.pad(self._state, (new, (0, 0))), np.pad(self._minima, ((0, 0), new))
-            self._ended = np.zeros(((_CHUNK_FRAMES + 1) * len(self._state), _TURN))
+        self._make_room(tracks.shape[1])
+        for talker, sample in arrivals.items():
+            if not (own := self._state[talker])[_SPOKEN]:
+                own[_START], own[_END] = (
+                    max(0, self._position + min(sample, 0)) // self._frame,
+                    self._position // self._frame,
+                )
+                own[_TALKER], own[[_SPOKEN, _RIVALLED, _DIPS]] = talker, _LEAST_FRAMES
         tracks = np.ascontiguousarray(tracks, dtype=np.float32)
         step = _CHUNK_FRAMES * self._frame
         for start in range(0, len(tracks), step):
@@ -69,6 +76,12 @@ class ActivityMeter:
             self._position += len(chunk)
             if ended:
                 self._turns += self._ended[:ended].tobytes()
+
+    def _make_room(self, talkers: int) -> None:
+        if talkers > len(self._state):
+            new = (0, talkers - len(self._state))
+            self._state, self._minima = np.pad(self._state, (new, (0, 0))), np.pad(self._minima, ((0, 0), new))
+            self._ended = np.zeros(((_CHUNK_FRAMES + 1) * talkers, _TURN))
 
     @property
     def speaking(self) -> list[bool]:

@@ -24,13 +24,19 @@ class Hearing:
         self._rate, self._locator, self._place = rate, locator, place
         self._clip = deque[Audio](maxlen=tuning.CLIP_CUES)
         self.numbers = deque[int](maxlen=tuning.CLIP_CUES)
-        self._track: deque[Audio] = deque()
+        self._track, self._lead = deque[Audio](), deque[Audio]()
         self.count, self.is_person = 0, False
         self._due, self._odds = float(tuning.FIRST_CLIP_CUES), 0.0
 
     @property
     def last(self) -> int:
         return self.numbers[-1] if self.numbers else -1
+
+    @property
+    def turn_start(self) -> int:
+        """The first of the latest cues that follow each other with no long pause."""
+        pauses = np.flatnonzero(np.diff(self.numbers) * self._locator.listener.cue_seconds > tuning.PAUSE_SECONDS)
+        return self.numbers[pauses[-1] + 1 if len(pauses) else 0]
 
     @property
     def voice(self) -> Audio:
@@ -48,9 +54,7 @@ class Hearing:
                     alone = shares.get(number, 0) > tuning.ALONE_SHARE
                     self._track.append(recent[number - oldest][:, channel] * (1 if alone else ratio(MASKED_DB / 2)))
             elif self._track:
-                self._track.append(images[index, channel].copy())
-                if len(self._track) * images.shape[2] > tuning.TRACK_SECONDS * self._rate:
-                    self._track.popleft()
+                self._follow(images[index, channel].copy(), oldest + len(recent) - max([self.last, *shares]))
         for number in shares:
             self._clip.append(recent[number - oldest][:, channel])
             self.numbers.append(number)
@@ -61,6 +65,17 @@ class Hearing:
         if self._on_trial:
             self._judge()
         return True
+
+    def _follow(self, hop: Audio, silent_cues: int) -> None:
+        """Keep its track around the cues that it wins. The rest of it is what leaks from the others."""
+        self._lead.append(hop)
+        if silent_cues <= tuning.LEAD_CUES:
+            self._track += self._lead
+            self._lead.clear()
+        elif len(self._lead) * len(hop) > 2 * tuning.LEAD_CUES * self._locator.listener.maker.hop:
+            self._lead.popleft()
+        while len(self._track) * len(hop) > tuning.TRACK_SECONDS * self._rate:
+            self._track.popleft()
 
     @property
     def _on_trial(self) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 from streamsep.dsp.levels import ratio
 from streamsep.localise.steering import Steering
 from streamsep.results import Layout
-from streamsep.tuning.talkers import NEARER_MS, OWN_MICROPHONE_DB
+from streamsep.tuning.talkers import NEARER_MS, OWN_MICROPHONE_DB, UNHEARD_GAIN
 
 
 def nearest(layout: Layout) -> Layout:
@@ -26,8 +26,19 @@ def nearest(layout: Layout) -> Layout:
         own, delays = int(favour_db.argmax()), source.delays_ms
         nearer = not any(delays) or delays[own] < delays[source.channel] - NEARER_MS
         clear = favour_db[own] > favour_db[source.channel] + OWN_MICROPHONE_DB / 2
-        sources.append(replace(source, channel=own) if nearer and clear else source)
+        is_known = abs(source.gains[source.channel]) > UNHEARD_GAIN
+        sources.append(replace(source, channel=own) if nearer and clear and is_known else source)
     return replace(layout, sources=tuple(sources))
+
+
+def standing_in(layout: Layout, dead: list[int]) -> Layout:
+    """`layout` with each talker whose microphone is `dead` at the best of the others."""
+    sources = list(layout.sources)
+    for talker, source in enumerate(sources):
+        if source.channel in dead:
+            gains = np.abs(source.gains) * ~np.isin(range(len(source.gains)), dead)
+            sources[talker] = replace(source, channel=int(gains.argmax()))
+    return replace(layout, sources=tuple(sources)) if dead else layout
 
 
 def held(layout: Layout, earlier: Layout) -> Layout:

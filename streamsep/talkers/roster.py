@@ -22,15 +22,19 @@ from streamsep.tuning import talkers as tuning
 class _Column:
     """The `places` of one person, the latest last. They have had it `since` the cue of that number.
 
-    It has held `spoken` cues from places that have left it.
+    Their turn `began` at that cue. It has held `spoken` cues from places that have left it.
     If it is empty, it is kept for an `heir`, or for the place that was `lent` to another column as the same person.
+    What it has held then belongs to the column that it was `merged` into, or else to nobody if it `is_void`.
     """
 
     places: list[Place]
     since: int
+    began: int
     spoken: int = 0
     heir: Place | None = None
     lent: tuple[Place, int] | None = None  # and how much that person had said at their other places by then
+    merged: "_Column | None" = None
+    is_void: bool = False
 
 
 class Roster:
@@ -54,6 +58,7 @@ class Roster:
                 elif column:
                     column.places.remove(place)
                     column.heir, column.spoken = place, column.spoken + heard.count
+                    column.merged, column.is_void = None, column.spoken - heard.count < tuning.VOICE_CUES
                 elif heard.is_person:
                     self._seat(place)
         if changed:
@@ -70,7 +75,7 @@ class Roster:
         self._heard = {place: self._heard.get(place) or Hearing(self._rate, self._locator, place) for place in alive}
         for column in self._columns:
             if column.heir and column.heir not in alive and (heir := column.heir.successor) in alive:
-                column.heir = None
+                column.heir, column.merged = None, self._column(heir)
                 if not column.places and not self._column(heir):
                     column.places, self._heard[heir].is_person = [heir], True
 
@@ -81,13 +86,14 @@ class Roster:
         own = [each for each in self._columns if each.heir is place or self._carried(each, heard)]
         own += [each for each in empty if each.spoken < tuning.VOICE_CUES]
         if not own and len(self._columns) < self._most:
-            self._columns.append(_Column([place], since))
+            self._columns.append(_Column([place], since, heard.turn_start))
             return
         if not own and (empty or heard.count >= tuning.VOICE_CUES / 2):
             own = sorted(self._silent_since(list(heard.numbers)[-tuning.VOICE_CUES :][0]), key=self._last_heard)
         for column in own[:1]:
             self._heard |= {left: Hearing(self._rate, self._locator, left) for left in column.places}
             column.places, column.since, column.heir, column.lent = [place], since, None, None
+            column.began, column.merged, column.is_void = heard.turn_start, None, False
 
     def _carried(self, column: _Column, newcomer: Hearing) -> bool:
         """Whether most of what a column has held proves to be a newcomer's, for whom another place stood in."""
@@ -114,6 +120,7 @@ class Roster:
                 earlier, column.spoken = absent[odds.argmax()], column.spoken + self._heard[place].count
                 column.lent = place, self._said(earlier, place) + tuning.VOICE_CUES
                 earlier.places.append(column.places.pop())
+                column.merged = earlier
 
     def _said(self, column: _Column, but: Place) -> int:
         return sum(self._heard[place].count for place in column.places if place is not but)
@@ -127,6 +134,15 @@ class Roster:
     def _column(self, place: Place) -> _Column | None:
         return next((column for column in self._columns if place in column.places), None)
 
+    def _heirs(self) -> tuple[tuple[int, int | None], ...]:
+        heirs: list[tuple[int, int | None]] = []
+        for index, column in enumerate(self._columns):
+            if not column.places and column.merged and column.merged.places:
+                heirs.append((index, self._columns.index(column.merged)))
+            elif not column.places and (column.is_void or column.spoken < tuning.HANDOVER_CUES):
+                heirs.append((index, None))
+        return tuple(heirs)
+
     def _publish(self) -> None:
         self._found, before = self._locator.layout, self._people.layout
         indices = [[self._locator.places.index(place) for place in column.places] for column in self._columns]
@@ -134,5 +150,6 @@ class Roster:
             self._found.sources[own[-1]] if own else replace(before.sources[column], confidence=0.0)
             for column, own in enumerate(indices)
         )
-        layout = held(nearest(replace(self._found, sources=sources)), before)
+        arrivals = tuple(column.began * self._locator.listener.cue_seconds for column in self._columns)
+        layout = held(nearest(replace(self._found, sources=sources, arrivals=arrivals, heirs=self._heirs())), before)
         self._people = People(doubted(layout, self._locator.doubt), indices)

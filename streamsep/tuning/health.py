@@ -25,6 +25,11 @@ GAIN_ERROR_DB = 0.02  # a codec's noise moves the measured gains this far, so le
 EQUAL_GAIN_DB = 0.1  # this close, a copy comes from a mono input rather than from a pan pot
 CROSSTALK_DB = -50.0  # a copy this faint has leaked into an input with nothing on it
 
+# A recorder's mix leaves less than this unexplained, in this share of some blocks. Microphones 1 cm apart leave more.
+MIX_RESIDUAL_DB, MIX_SHARE, MIX_BLOCKS = -32.0, 0.75, 24
+
+QUIET_DB = -45.0  # of full scale; a live input whose peaks stay under this is mostly its converter's noise
+
 # Clipping, by bands of amplitude at and just under full scale. Mu-law stops at 0.98.
 RAIL, BELOW_RAIL = (0.975, 1.025), (0.925, 0.975)
 PILE_UP = 2.0  # even a full-scale sine spends only 1.4 times as long in the first band as in the second

@@ -3,7 +3,7 @@
 # The input.
 BLOCK_SECONDS = 0.032  # when nobody waits for the sound: each block has a fixed cost in CPU
 LEAST_BLOCK_SECONDS = 0.008  # when somebody does
-SAFE_BUFFER_SECONDS = 0.15  # the device rides out a callback this late
+SAFE_BUFFER_SECONDS = 0.4  # the device rides out a callback this late, as while libraries load
 QUEUE_SECONDS = 30.0  # outlasts a disk that spins up; past this the oldest sound is dropped
 
 # Patience.
@@ -20,12 +20,18 @@ LEAST_LOSS_SECONDS = 0.1  # far more than clocks drift, or a server re-buffers, 
 
 # Keeping up.
 MAX_LAG_SECONDS = 2.0  # a shorter backlog is worked off; a longer one is passed over
+LAST_BACKLOG_SECONDS = 10.0  # of what came while the separation loaded, this much is still worked off at a stop
 STEP_SECONDS = 0.1  # the most that is separated between looks at the input, and so the grain of events
 
 # Telling.
 LOOK_SECONDS = 0.03  # between looks at the talkers: the activity meter learns nothing new sooner
 LOAD_SECONDS = 1.0  # the CPU's load is a mean over this long, which is steady enough to read
 MOST_UNREAD_EVENTS = 10_000  # hours of them, should the terminal stop reading
+
+HINDSIGHT_SECONDS = 5.0  # are separated again for a newcomer's first words
+
+# In a pipe, sound of no track is kept if it is this near the loudest speech of about this time. It is faded in.
+STRAY_DB, STRAY_MEMORY_SECONDS, STRAY_FADE_SECONDS = -22.0, 20.0, 0.004
 
 # Playing.
 CUSHION_SECONDS = 0.03  # gathered before playing, as a block that completes a frame takes longer to separate

@@ -98,13 +98,14 @@ SPLICE_SECONDS = 0.02  # a fade that hides a cut, and takes little speech
 SPEAKING_SHARE = 0.1  # of the evidence that a talker usually gives in a second of speech
 MOST_THREADS, PAIRED_SAMPLES = 2, 96_000  # two segments at once fit in 600 MiB up to this many talkers times hertz
 SURVEY_COST = 0.14  # against separating, for the progress bar
-PRIOR_BLOCK_POINTS, PRIOR_CONTEXT_SECONDS = 64_000, 0.192  # bounds the network's memory; it reaches no further
+PRIOR_BLOCK_POINTS, PRIOR_CONTEXT_SECONDS = 200_000, 0.32  # bounds the network's memory; more context gains nothing
 
 # --- The online schedule
 
 HOP_SECONDS = 0.032  # the causal network's own
 ONLINE_OVERLAP = 4  # a window that spans many more hops than this is not moved at every one
 WINDOW_LATENCIES = 2.0  # a window longer than this many times the latency gains too little for its cost
+ROUNDS_BEFORE_PRIOR = 2  # the prior makes up for more, and for a refit
 ONLINE_ROUNDS, LONG_REFITS = 4, 2  # each hop goes on from the evidence of the hops before, so few will do
 MASK_ROUNDS = 3  # a frame's masks start from the last frame's, and settle in these
 POOLED_SECONDS = 6.0  # of a talker's own speech are behind their covariance

@@ -7,6 +7,7 @@ JITTER_FRAMES = 16  # a timestamp that only came late is made up for within this
 CLOCK_RESET_SECONDS = 600.0  # a longer step, past the file's stated length, is a new clock and no gap
 MOST_PRIMING_SECONDS = 0.2  # a track that starts no further before zero starts with its codec's priming
 
+DAY_SECONDS = 86_400  # timecode starts again at midnight
 MAX_DRIFT = 1050e-6  # crystals differ by a tenth of this; it also covers 23.976 against 24 frames a second
 RATE_HZ = 8_000  # speech has most of its energy below half of this
 

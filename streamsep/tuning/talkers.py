@@ -17,6 +17,7 @@ NEAR_USUAL_DB = -9.0  # speech, even under a louder talker
 FAR_BELOW_USUAL_DB = -27.0  # breath and rustle, even when nobody else speaks
 
 OWN_MICROPHONE_DB = 6.0  # a talker sits at a microphone if they favour it this much more than anyone else does
+UNHEARD_GAIN = 1e-3  # a place has less only at a microphone that the learner went without
 NEARER_MS = 0.5  # 17 cm: more than within any one recorder
 
 WANTED_PERSON = 0.05  # a place this likely to be a person is one, if the user says that there are so many
@@ -39,3 +40,6 @@ LEAD_CUES = 3  # of the quiet before its first sound, which shows how that begin
 SURE_PERSON, SURE_OTHER = 2.0, -2.5  # the log odds that a first word needs, and those that take a track away again
 MOST_ODDS, POOLED_VERDICTS = 5.0, 4  # the most that one verdict counts, and about how many are behind a decision
 VOICE_CUES = 32  # fewer say nothing about a voice
+
+# Room tone is measured in bands of these frames, wherever the rest has this share of the sound, over so long a pause.
+TONE_SECONDS, TONE_BINS, PAUSE_SHARE, TONE_MEMORY_SECONDS = 0.064, 7, 0.7, 2.0

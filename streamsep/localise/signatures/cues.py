@@ -4,10 +4,11 @@ A cue is (M * M + 1, bins): in each bin a packed outer product of unit trace, an
 same at any sample rate. They are ordered as (TILE_BINS, TILES), so that sums over each tile vectorise.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from streamsep.dsp import hermitian
 from streamsep.dsp.compiled import kernel
 from streamsep.dsp.hermitian import add_weighted, outer
 from streamsep.dsp.levels import ratio
@@ -52,6 +53,16 @@ class Cues:
         best = shares == shares.max(axis=1, keepdims=True)  # several times quicker than argmax on this axis
         owners = (best * np.arange(shares.shape[1], dtype=np.float32)[:, None]).max(axis=1).astype(np.intp)
         return owners.take(self.pure_tiles + TILES * np.arange(len(self))[:, None])
+
+    def without(self, channels: tuple[int, ...]) -> "Cues":
+        """As if these channels had been silent."""
+        if not channels:
+            return self
+        points = self.points.copy()
+        matrices = points[:, :-1]
+        matrices[:, hermitian.rows_with(hermitian.size(matrices), channels)] = 0
+        matrices /= hermitian.trace(matrices) + np.float32(1e-20)
+        return replace(self, points=points)
 
     def __len__(self) -> int:
         return len(self.numbers)

@@ -59,8 +59,8 @@ def describe(contest: Contest, cues: Cues, place: int, rival: int) -> np.ndarray
     counts, covariances = signatures.counts[:2], signatures.covariances
     fitted = (counts / (counts + BORROWED_POINTS)) @ _BANDS_OF_BINS
     channels = hermitian.size(covariances)
-    logs, determinants = np.log(covariances[:, :channels]), np.log(hermitian.determinant(covariances)[:, 0])
-    coherence = (logs.mean(axis=1) - determinants / channels) @ _BANDS_OF_BINS
+    logs = np.log(covariances[:, :channels])
+    coherence = (logs.mean(axis=1) - np.log(hermitian.mean_eigenvalue(covariances)[:, 0])) @ _BANDS_OF_BINS
     balance = (logs - logs.mean(axis=1, keepdims=True)) @ _BANDS_OF_BINS
     # Two voices fill different bins, above all with their lowest harmonics.
     filled = np.sqrt((counts + 0.01) / ((counts + 0.01) @ _BANDS_OF_BINS @ (_BANDS_OF_BINS > 0).T))
@@ -102,7 +102,7 @@ def describe(contest: Contest, cues: Cues, place: int, rival: int) -> np.ndarray
         abs(balance).max(axis=1).mean(axis=1), spreads, (moments / spreads / spreads[:, None])[_ABOVE],
         np.sqrt(histogram), means, deviations, np.log1p(ranked), np.log(sizes), abs(signatures.peaks[:2]).mean(axis=1),
         [(signatures.peaks[0] * signatures.peaks[1]).min(), np.sort(traits[0])[len(cues) * 9 // 10]],
-        _peaks(contest, cues, pair),
+        _peaks(contest, cues, pair), np.log([channels / 2, 1 + (channels > 2)]),
     )  # fmt: skip
     return np.concatenate([np.ravel(part) for part in parts], dtype=np.float32)
 

@@ -71,10 +71,11 @@ class Learner:
 
     def learn(self, cues: Cues) -> None:
         """Hear the next cues, and review if it is time."""
-        scores, weights = score(cues.points, self._rivals), cues.weights
+        points, weights = cues.without(self.memory.muted).points, cues.weights
+        scores = score(points, self._rivals)
         shares = compete(scores, weights)
         labels = won(shares, weights)
-        self.fitter.hear(cues.points)
+        self.fitter.hear(points)
         if len(spare := self.memory.spare(len(cues))):
             self._forgetting(spare)
         self.memory.add(cues, labels, spare)
@@ -95,6 +96,21 @@ class Learner:
         elif self._heard >= self._reviewed + min(max(wait, tuning.REVIEW_CUES[0]), tuning.REVIEW_CUES[1]):
             self._reviewed = self._heard
             self.review()
+
+    def mute(self, channels: tuple[int, ...]) -> None:
+        """Go without these channels, in what is remembered too. Each place is fitted anew to the cues that it has."""
+        if channels == self.memory.muted or not len(self.memory.cues):
+            return
+        shares = self.shares(self.memory.cues)[:, :-1]
+        self.memory.mute(channels)
+        self.fitter.forget()
+        self.fitter.hear(self.memory.cues.points)
+        self.fitter.renew_background()
+        fitted = self.fitter.background[[0] * len(self.places)]
+        for _ in range(tuning.GROWING_SWEEPS * bool(self.places)):
+            fitted = self.fitter.fit(self.memory.cues.points, fitted, shares)
+        self._adopt(self._contest(fitted))
+        self._changed = self._heard
 
     def conclude(self) -> None:
         """With all the sound heard, review it until nothing changes, and then forget it."""

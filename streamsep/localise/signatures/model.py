@@ -58,6 +58,9 @@ class Fitter:
         self._heard *= np.float32(1 - 1 / tuning.REMEMBERED_CUES) ** len(points)
         self._heard += np.einsum("npf,nf->pf", points[:, :-1], points[:, -1])
 
+    def forget(self) -> None:
+        self._heard[:] = 0
+
     def renew_background(self) -> None:
         channels = self._channels
         mean = hermitian.normalised(self._borrowed(self._heard), 0)
@@ -91,9 +94,7 @@ class Fitter:
 
 
 def _signatures(covariances: np.ndarray, *others: np.ndarray) -> Signatures:
-    inverses = hermitian.inverse(covariances)
-    inverses *= hermitian.determinant(covariances) ** (1 / hermitian.size(covariances))
-    return Signatures(covariances, inverses, *others)
+    return Signatures(covariances, hermitian.unit_inverse(covariances), *others)
 
 
 def _turned(matrices: np.ndarray, cosine: np.ndarray, sine: np.ndarray) -> np.ndarray:
@@ -107,7 +108,10 @@ def _turned(matrices: np.ndarray, cosine: np.ndarray, sine: np.ndarray) -> np.nd
 
 
 def score(points: np.ndarray, signatures: Signatures) -> np.ndarray:
-    """The log-likelihoods (cues, places, TILES), up to a term that all places share."""
+    """The log-likelihoods (cues, places, TILES), up to a term that all places share.
+
+    They are tempered to those of two microphones, since further ones add less than independent evidence.
+    """
     return _score(hermitian.typed_size(signatures.inverses), points, signatures.inverses)
 
 
@@ -123,7 +127,7 @@ def _score(m: Size, points: np.ndarray, inverses: np.ndarray) -> np.ndarray:
                 total = np.float32(0)
                 for f in range(TILE_BINS):
                     total += fit[f * TILES + tile]
-                scores[n, k, tile] = np.float32(-len(m) / _E) * total
+                scores[n, k, tile] = np.float32(-2 / _E) * total
     return scores
 
 
