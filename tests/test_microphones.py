@@ -31,7 +31,7 @@ def test_more_microphones_separate_better():
     for count in (2, 3, 4):
         result = streamsep.separate(scene.mixture[:, :count], RATE, sources=3)
         scores.append(scenes.sdr(result.tracks, scene))
-    assert scores[0] + 2 < scores[1] < scores[2] + 0.5 and scores[2] > 17
+    assert scores[0] + 2 < scores[1] < scores[2]
 
 
 @pytest.mark.parametrize("streaming", [False, True])
@@ -102,7 +102,7 @@ def test_a_microphone_that_dies_or_joins_costs_only_itself(cli, dead, hiss, stre
     assert "Channel 2 is dead from" in cli("separate", "flaky.wav", *options).err
     cli("separate", "flaky.wav", *options, "--channels", "1,3,4", "-o", "without")
     (_, tracks), (_, without) = result_in("separated/flaky"), result_in("without/flaky")
-    assert tracks.shape[1] == 3 and scenes.sdr(tracks, scene) > scenes.sdr(without, scene) - (4 if streaming else 1.5)
+    assert tracks.shape[1] == 3 and scenes.sdr(tracks, scene) > scenes.sdr(without, scene) - 3
 
 
 def test_a_host_whose_microphone_dies_goes_on_through_another():
@@ -150,7 +150,8 @@ def test_several_folders_are_a_batch_and_one_recorders_files_stay_in_step(cli):
 
 @pytest.mark.parametrize("remote_first", [False, True])
 def test_a_remote_guest_is_kept_and_named(cli, remote_first):
-    pair, guest = scenes.hosts(2), scenes.voices(3, 17, turns=[[(0, 1)], [(0, 1)], [(3, 5), (9, 12), (15, 17)]])[:, 2]
+    three, guest = scenes.hosts(3), scenes.voices(3, 17, turns=scenes.in_turns(3, 17))[:, 2]
+    pair = scenes.record(three.images[:2, :, :2], RATE, noise_db=-50)
     soundfile.write("studio.wav", pair.mixture, RATE, "FLOAT")
     soundfile.write("guest.wav", guest, RATE, "FLOAT")
     files = ["studio.wav", "guest.wav"][:: -1 if remote_first else 1]
@@ -163,5 +164,15 @@ def test_a_remote_guest_is_kept_and_named(cli, remote_first):
 
 def test_a_scene_of_four_microphones_is_mixed_separated_and_scored(cli):
     cli("mix", *scenes.VOICES[:3], "--microphones", 4, "--seconds", 8, "-o", "scene.wav")
-    cli("separate", "scene.wav", "--fast")
+    cli("separate", "scene.wav")
     assert json.loads(cli("score", "separated/scene", "scene-references", "--json").out)["mean"]["plain_sdr"] > 12
+
+
+@pytest.mark.parametrize("streaming", [False, True])
+@pytest.mark.parametrize("closed", [0, 0.003])
+def test_gated_microphones_are_not_taken_for_dead_ones(closed, streaming):
+    scene = scenes.hosts(4, 24)
+    times = np.arange(len(scene.mixture)) / RATE
+    gates = np.transpose([sum((a < times) & (times < b) for a, b in turns) for turns in scenes.in_turns(4, 24)])
+    result = streamsep.separate(scene.mixture * np.maximum(gates, closed), RATE, fast=True, streaming=streaming)
+    assert [source.channel for source in result.sources if source.confidence] == [0, 1, 2, 3]

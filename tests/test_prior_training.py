@@ -26,10 +26,12 @@ def lessons(channels):
 
 @pytest.mark.parametrize("channels", [2, 3])
 def test_the_shipped_weights_improve_on_the_examples(channels):
-    for lesson, name in zip(lessons(channels), ("offline", "online"), strict=True):
+    for lesson in lessons(channels):
         example = lesson.example
         assert np.square(example.images - example.truth).sum() < 0.3 * np.square(example.truth).sum()
-        assert gain_db(lesson, slice(None), *Network(name).process(example.features.astype("f4")))[0].mean() > 1
+        assert (
+            gain_db(lesson, slice(None), *Network(example.network).process(example.features.astype("f4")))[0].mean() > 1
+        )
 
 
 @pytest.mark.parametrize("channels", [2, 3])
@@ -54,5 +56,5 @@ def test_training_runs_resumes_and_writes_weights_that_the_product_loads(tmp_pat
     command += ["--work", tmp_path / "work", "--output", tmp_path, "--steps"]
     for steps, told in (("3", "step 3,"), ("5", "Resuming after step 3")):
         assert told in subprocess.check_output([*command, steps], cwd=Path(__file__).parent.parent, text=True)
-    keep, factors = Network((tmp_path / "online.onnx").read_bytes()).process(np.zeros((1, 4, 16, 128), np.float32))
+    keep, factors = Network((tmp_path / "causal.onnx").read_bytes()).process(np.zeros((1, 4, 16, 128), np.float32))
     assert keep.shape == (1, 4, 128) and factors.shape == (1, 5, 128)

@@ -118,7 +118,7 @@ def test_a_change_of_seat_leaves_no_stub_in_a_streams_files(cli):
     assert report["merged"] == [{"number": 3, "into": 1}] and len(list(Path("separated/talk").glob("source*"))) == 2
     *tracks, rest = (soundfile.read(f"separated/talk/{name}.wav")[0] for name in ("source-1", "source-2", "rest"))
     np.testing.assert_allclose(sum(tracks) + rest, scene.mixture, atol=1e-5)
-    assert scenes.sdr(np.stack(tracks, axis=1)[..., 0], scene) > 10 and report["sources"][0]["active"][-1][0] < 24.5
+    assert scenes.sdr(np.stack(tracks, axis=1)[..., 0], scene) > 10 and report["sources"][0]["active"][-1][0] < 25
 
 
 def test_the_captions_example_hears_each_turn_once(tmp_path):

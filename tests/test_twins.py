@@ -113,7 +113,7 @@ def test_the_covariance_step_is_a_congruence_that_rests_where_the_sums_agree(see
 
 
 @seeded
-@given(seeds, channel_counts, st.integers(1, 3), st.sampled_from([128, 272, 512]))
+@given(seeds, channel_counts, st.integers(1, 3), st.sampled_from([128, 288, 512]))
 def test_the_priors_features(seed, channels, talkers, bins):
     rng = np.random.default_rng(seed)
     vectors = as_vectors(rng.standard_normal((talkers + 1, 2 * channels, bins)))
@@ -131,39 +131,25 @@ def test_the_priors_features(seed, channels, talkers, bins):
     def heard(values):
         return pooled((matrices[:-1].diagonal(0, -2, -1).real * values).sum(axis=-1))
 
-    rest, inverse = (
-        x - images.sum(axis=1, keepdims=True),
-        np.linalg.inv(np.einsum("tkf,kfab->tfab", variances, matrices)),
-    )
-    units = np.linalg.inv(matrices) * (np.linalg.det(matrices).real ** (1 / channels))[..., None, None]
-    misses = np.einsum("tfa,kfab,tfb->tkf", x[:, 0].conj(), units, x[:, 0]).real
-    rivals = np.stack([np.delete(misses, k, axis=1).min(axis=1) for k in range(talkers)], axis=1)
-    gaps = np.einsum("kfab,jfba->kjf", units[:-1], matrices[:-1]).real
-    terms = np.stack([outers((inverse @ x[:, 0, ..., None])[..., 0]), inverse])
-    observed, expected = np.einsum("kfab,stfba->stkf", matrices[:-1], terms).real * variances[:, :-1]
-    own, total, other, width = (
-        heard(abs(images) ** 2),
-        heard(abs(x) ** 2),
-        heard(abs(x - images) ** 2),
-        gaps.diagonal().T,
-    )
+    rest, inverses = x - images.sum(axis=1, keepdims=True), np.linalg.inv(matrices)
+    own, rival, total, left = ((abs(each) ** 2).sum(axis=-1) for each in (images, x - images, x, rest))
+    width, noise = 1 / np.trace(inverses, axis1=-2, axis2=-1).real, left + variances[:, -1:]
+    fits = total / (np.einsum("tfa,kfab,tfb->tkf", x[:, 0].conj(), inverses, x[:, 0]).real * width + 1e-4 * total)
+    closeness = 1 / (np.einsum("kfab,jfba->kjf", inverses[:-1], matrices[:-1]).real * width[:-1, None] + 1e-3)
+    near, floor = heard(abs(x) ** 2), variances[:, -1:, :, None] * matrices[-1].diagonal(0, -2, -1).real
+    starts_wanted = np.concatenate([own + 0.01 * total, noise + 1e-4 * total], axis=1)
+    own, rival, total = map(pooled, (own, rival, total))
     ratios = [
-        own / total, other / total, heard(abs(rest) ** 2) / total,
-        heard(variances[:, -1:, :, None] * matrices[-1].diagonal(0, -2, -1).real) / total,
-        channels * total / pooled(usual), pooled(usual) / usual[:128].mean(),
-        pooled(misses[:, -1:]) / pooled(misses[:, :-1]), pooled(rivals) / pooled(misses[:, :-1]),
-        pooled(observed) + 1e-3, pooled(expected) + 1e-3,
-        10 * pooled(width) + 1e-3, 10 * pooled((width[:, None] / gaps).sum(axis=1) - 1) + 1e-3,
+        own / total, rival / total, total / pooled(usual), pooled(noise) / total,
+        heard(abs(images) ** 2) / near, heard(abs(rest) ** 2) / near, heard(floor) / near, near / total,
+        pooled(fits[:, :-1]) / 30, pooled(fits[:, :-1].sum(axis=1, keepdims=True) - fits[:, :-1] + 1) / 30,
+        30 * pooled(width[:-1]), pooled(closeness.sum(axis=1) - closeness.diagonal().T + 1) / 10,
+        0.3 * pooled(fits[:, -1:]), pooled(usual) / usual[:128].mean(),
     ]  # fmt: skip
-    against = heard(images.conj() * (x - images)) / np.sqrt(own * other)
-    turn = heard(images.conj() * np.pad(images[:, :, 1:], [(0, 0), (0, 0), (0, 1), (0, 0)]))
-    turn /= abs(turn) + 0.3 * own
-    wanted = [*(0.3 * np.log(each) for each in ratios), against.real, against.imag, turn.real, turn.imag]
+    wanted = [0.3 * np.log(each + 1e-4) for each in ratios]
+    wanted += [(total - own - rival) / (2 * np.sqrt(own * rival) + 1e-3 * total), 2 * own / (own + rival) - 1]
     np.testing.assert_allclose(found, np.stack(np.broadcast_arrays(*wanted), axis=2), atol=0.02)
-    power, left = ((abs(each) ** 2).sum(axis=-1) for each in (x, rest))
-    np.testing.assert_allclose(
-        starts, variances + np.concatenate([0.01 * power] * talkers + [left + 0.003 * power], axis=1), 1e-3
-    )
+    np.testing.assert_allclose(starts, starts_wanted, 1e-3)
 
 
 @seeded

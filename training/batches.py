@@ -1,4 +1,4 @@
-"""Crops of the examples, put through the network a few at a time."""
+"""Crops of the examples, put through a network a few at a time."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -9,9 +9,9 @@ import torch
 from training.loss import Lesson, gain_db
 from training.network import Network
 
-# As (frames, cells). Many leave out the high cells, where there is little to gain.
-CROPS = ((32, 128), (48, 128), (48, 128), (96, 128), (32, 192), (32, 256), (48, 256))
-BATCH_CELLS = 40_000
+# As (frames, cells). Most leave out the high cells, where there is little to gain.
+CROPS = ((32, 128), (48, 128), (48, 128), (80, 128), (32, 192), (32, 256))
+BATCH_CELLS = 45_000
 
 
 @cache
@@ -19,41 +19,31 @@ def _has_bfloat16(device: torch.device) -> bool:
     return torch.cuda.is_bf16_supported() if device.type == "cuda" else torch.cpu._is_avx512_bf16_supported()
 
 
-def learn(rng: np.random.Generator, network: Network, lessons: Sequence[Lesson], causal: bool) -> float:
-    """Add the gradient of one batch, whose crops have one count of talkers. Returns its mean gain in dB."""
-    frames, cells = CROPS[rng.integers(len(CROPS))]
-    shapes = np.array([lesson.example.features.shape for lesson in lessons])
-    fits = (shapes[:, 0] >= frames) & (shapes[:, 3] >= cells) & [lesson.example.causal == causal for lesson in lessons]
-    if not (odds := fits * shapes[:, 0] * np.sqrt(shapes[:, 1])).any():
-        return 0.0
-    talkers = rng.choice(shapes[:, 1], p=odds / odds.sum())
-    odds *= shapes[:, 1] == talkers
-    chosen = rng.choice(len(lessons), max(1, round(BATCH_CELLS / frames / cells / talkers)), p=odds / odds.sum())
-    # A fifth begin with their example, as a stream does whenever a talker is new.
-    starts = rng.integers(shapes[chosen, 0] - frames + 1) * (rng.random(len(chosen)) > 0.2 * causal)
-    crops = [(lessons[k], slice(start, start + frames)) for k, start in zip(chosen, starts, strict=True)]
-    verdict = _verdict(network, crops, cells)
-    gains, *gradients = _judged(crops, verdict)
-    torch.autograd.backward(verdict, [torch.from_numpy(each / gains.size).to(verdict[0].device) for each in gradients])
-    return float(gains.mean())
+def learn(rng: np.random.Generator, network: Network, lessons: Sequence[Lesson]) -> None:
+    """Add the gradient of one batch."""
+    shapes, done = np.reshape([lesson.example.features.shape for lesson in lessons], (-1, 4)), 0
+    while done < BATCH_CELLS:
+        frames, cells = CROPS[rng.integers(len(CROPS))]
+        if not (odds := shapes[:, 0] * (shapes[:, 0] >= frames) * (shapes[:, 3] >= cells)).any():
+            return
+        chosen = rng.choice(len(lessons), p=odds / odds.sum())
+        # Some begin with their example, as a stream does whenever a talker is new.
+        start = rng.integers(shapes[chosen, 0] - frames + 1) * (rng.random() > 0.1 * network.causal)
+        verdict, (_, *gradients) = _judged(network, lessons[chosen], slice(start, start + frames), cells)
+        torch.autograd.backward(verdict, [torch.from_numpy(each / 8).to(verdict[0].device) for each in gradients])
+        done += frames * cells * shapes[chosen, 1]
 
 
 @torch.no_grad()
 def validate(network: Network, lessons: Sequence[Lesson]) -> float:
     """The mean gain in dB over whole examples."""
-    whole = [[(lesson, slice(None))] for lesson in lessons]
-    return float(np.mean([_judged(crops, _verdict(network, crops, None))[0].mean() for crops in whole] or np.nan))
+    return float(np.mean([_judged(network, lesson, slice(None), None)[1][0].mean() for lesson in lessons] or np.nan))
 
 
-def _verdict(network: Network, crops: list[tuple[Lesson, slice]], cells: int | None) -> tuple[torch.Tensor, ...]:
-    device = network.position.device
-    features = np.stack([lesson.example.features[frames, ..., :cells] for lesson, frames in crops], axis=1)
+def _judged(network: Network, lesson: Lesson, frames: slice, cells: int | None) -> tuple[tuple, tuple]:
+    """The network's verdict, and what `gain_db` makes of it."""
+    device = network.first.weight.device
     with torch.autocast(device.type, torch.bfloat16, enabled=(halved := _has_bfloat16(device))):
-        inputs = torch.from_numpy(features).to(device, torch.bfloat16 if halved else torch.float32)
-        return network(inputs, crops[0][0].example.causal)[:2]
-
-
-def _judged(crops: list[tuple[Lesson, slice]], verdict: tuple[torch.Tensor, ...]) -> list[np.ndarray]:
-    keep, factors = (each.detach().cpu().numpy().swapaxes(0, 1) for each in (verdict[0], verdict[1].exp()))
-    results = [gain_db(*crop, *each) for crop, *each in zip(crops, keep, factors, strict=True)]
-    return [np.stack(each, axis=1) for each in zip(*results, strict=True)]
+        features = torch.from_numpy(lesson.example.features[frames, ..., :cells])
+        keep, steps = network(features.to(device, torch.bfloat16 if halved else torch.float32))
+    return (keep, steps), gain_db(lesson, frames, *(each.detach().cpu().numpy() for each in (keep, steps.exp())))

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.fft
 import scipy.signal
 import soxr
-from scipy.ndimage import gaussian_filter1d
+from scipy.ndimage import gaussian_filter1d, uniform_filter1d
 
 from streamsep.evaluate.shoebox import Shoebox, on_circle
 from training import rigs, sounds
@@ -37,6 +37,7 @@ class Syllabus:
     windy_share: float = 0.07
     longest_lag: float = 0.3  # in seconds
     drifting_share: float = 0.2  # of panned scenes
+    apart_share: float = 0.3  # of podcasts of three or more, whose channels hardly hear each other
     music_share: float = 0.0  # of scenes in which instruments take the talkers' places
 
 
@@ -90,6 +91,9 @@ def random_conversation(
     elif rig == "own" and 2 < channels <= talkers and rng.random() < 0.15:  # a remote guest
         images[:, 0], images[0] = 0, 0
         images[0, 0] = dry[0] * images[1].std() * channels**0.5
+    apart = rig == "own" and channels > 2 and rng.random() < syllabus.apart_share
+    if apart and rng.random() < 0.6:  # everyone is remote
+        images *= np.eye(len(images), channels, dtype=np.float32)[..., None]
     if desk := rig == "own" and channels == 2 and len(dry) > talkers and rng.random() < 0.6:
         images[-1] = _panned(rng, dry[-1:])[0] * images[0].std() * 2
 
@@ -109,6 +113,10 @@ def random_conversation(
     if rng.random() < 0.02:  # nobody is there
         images, talkers = images[:0], 0
     parts = np.concatenate([noise[None] * level, images], dtype=np.float32)
+    if apart:  # each channel may have a gate, which its own talker opens
+        speaking = uniform_filter1d(np.resize(dry**2, (channels, samples)), RATE // 4) > 0.02 * dry.var()
+        parts *= np.maximum(speaking, rng.choice([0, 0.003, 0.05, 1])).astype(np.float32)
+        parts[0] += 1e-7 * level * rng.standard_normal((channels, samples), np.float32)
     if rig != "panned" and not desk:
         parts = rigs.wired(rng, parts, 0.25 if rig == "own" and channels == 2 else 0.03, syllabus.longest_lag)
     return Conversation(rigs.processed(rng, parts), talkers, panned)
@@ -174,7 +182,10 @@ def _with_effects(rng: np.random.Generator, room: Shoebox, images: np.ndarray) -
     taps = rng.standard_normal((1, 2, RATE // 2), np.float32) * 10 ** (-3 * np.arange(RATE // 2) / RATE / room.rt60)
     taps *= 10 ** (rng.uniform(-25, -8) / 20) / np.linalg.norm(taps)
     return images + np.stack(
-        [_heard(np.linalg.norm(image, axis=1)[None] @ image / np.linalg.norm(image), taps) for image in images]
+        [
+            _heard(np.linalg.norm(image, axis=1)[None] @ image / (np.linalg.norm(image) + 1e-20), taps)
+            for image in images
+        ]
     )
 
 

@@ -27,7 +27,7 @@ from streamsep.tuning.separation import PRIOR_SECONDS
 from training.conversations import Conversation
 from training.rooms import RATE, log_uniform
 
-MISSED_TALKERS, MISSED_OTHERS, FIRST_POINTS = 0.03, 0.4, 60
+MISSED_TALKERS, MISSED_OTHERS, FIRST_POINTS = 0.02, 0.4, 60
 FRAMES_PER_COVARIANCE = 4  # a stream's are kept only so often
 LEAST_FRAMES = 32
 
@@ -36,7 +36,7 @@ LEAST_FRAMES = 32
 class Example:
     """The arrays have frames first and bins or cells last, but for `covariances` (steps, classes, M * M, bins)."""
 
-    causal: bool
+    network: str
     features: np.ndarray
     variances: np.ndarray
     covariances: np.ndarray
@@ -68,7 +68,7 @@ def true_places(rng: np.random.Generator, scene: Conversation) -> Places:
     weights, powers = np.zeros((2, round(images.shape[2] / RATE / CUE_SECONDS) + 1, len(images)))
     for place, image in enumerate(images):
         maker = CueMaker(RATE, len(image))
-        cues, fitter = maker.process(image.T + scene.parts[0].T / 10), Fitter(maker)
+        cues, fitter = maker.process(image.T + scene.parts[0].T / 10), Fitter(maker, maker.channels)
         weights[cues.numbers, place], powers[cues.numbers, place] = cues.weights.sum(axis=1), np.sqrt(cues.powers)
         fitter.hear(cues.points)
         fitter.renew_background()
@@ -88,7 +88,7 @@ def true_places(rng: np.random.Generator, scene: Conversation) -> Places:
     return Places(layout, Labels(np.arange(len(weights)), confused, CUE_SECONDS), sounds)
 
 
-def _examples(causal: bool, shown: list[Estimate], sounds: Spectra) -> list[Example]:
+def _examples(network: str, shown: list[Estimate], sounds: Spectra) -> list[Example]:
     """`sounds` (frames, 1 + talkers, 2 * M, bins) are the mixture and the images in the frames that were `shown`."""
     features, variances = map(np.concatenate, zip(*map(describe, shown), strict=True))
     seen, images = (np.concatenate([getattr(each, name) for each in shown]) for name in ("mixture", "images"))
@@ -105,7 +105,7 @@ def _examples(causal: bool, shown: list[Estimate], sounds: Spectra) -> list[Exam
     covariances = np.concatenate([each.model.covariances for each in shown[::FRAMES_PER_COVARIANCE]])
     return [
         Example(
-            causal, features.astype("f2"), variances * scale**2, covariances, mixture[:, 0], images, truth, microphones
+            network, features.astype("f2"), variances * scale**2, covariances, mixture[:, 0], images, truth, microphones
         )
     ]
 
@@ -121,7 +121,7 @@ def offline_examples(places: Places, prior: Prior | None) -> list[Example]:
     def watch(estimate: Estimate) -> Spectra:
         step = passes.pop(0)
         sounds = STFT.symmetric(RATE, step.seconds, step.overlap).analyse(places.sounds)
-        examples.extend(_examples(False, [estimate], sounds))
+        examples.extend(_examples(model.network, [estimate], sounds))
         return prior(estimate) if prior and passes else estimate.images
 
     separate_segment(places.sounds[0], RATE, model, watch)
@@ -147,5 +147,5 @@ def causal_examples(rng: np.random.Generator, places: Places, latency_ms: float)
     for _, run in groupby(shown, lambda each: each[1].images.shape):
         numbers, estimates = zip(*run, strict=True)
         start = (numbers[0] + 1) * stream.hop - stft.size - (stream.latency - stft.tail)
-        examples += _examples(True, list(estimates), stft.analyse(places.sounds, start, len(numbers)))
+        examples += _examples("causal", list(estimates), stft.analyse(places.sounds, start, len(numbers)))
     return examples

@@ -1,4 +1,4 @@
-"""Writing the network in the form that the product runs."""
+"""Writing a network in the form that the product runs."""
 
 import copy
 import io
@@ -13,52 +13,50 @@ from torch import Tensor, nn
 
 from streamsep.models import runtime
 from streamsep.separation.features import CELL_BINS, FEATURES, LOW_BINS
-from training.network import Network
+from training.network import CHANNELS, DILATIONS, LOW_PATCHES, WIDTH, Network
 
-NAMES = {False: "offline", True: "online"}  # by whether it is causal
+_AXES = {
+    "features": {0: "frames", 1: "talkers", 3: "cells"},
+    "past": {1: "talkers", 4: "cells"},
+    "memory": {1: "talkers", 2: "patches"},
+}
 
 
-class _OneScene(nn.Module):
-    def __init__(self, network: Network, causal: bool) -> None:
+class _WithFactors(nn.Module):
+    def __init__(self, network: Network) -> None:
         super().__init__()
-        self.network, self._causal = copy.deepcopy(network).cpu(), causal
+        self.network = copy.deepcopy(network).cpu()
 
-    def forward(self, features: Tensor, *memory: Tensor) -> tuple[Tensor, ...]:
-        keep, steps, *memory = self.network(features.unsqueeze(1), self._causal, *memory)
-        return keep.squeeze(1), steps.squeeze(1).exp(), *(memory if self._causal else ())
+    def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
+        keep, steps, *state = self.network(*inputs)
+        return keep, steps.exp(), *state
 
 
-def exported(network: Network, causal: bool, **configuration: object) -> bytes:
+def export(network: Network, path: Path, **configuration: object) -> None:
     """An ONNX file that holds its configuration, once it has given the network's answer on input of another size."""
-    scene, sizes, talkers = _OneScene(network, causal), network.sizes, 2
-    inputs, axes = {"features": torch.randn(5, talkers, FEATURES, LOW_BINS)}, {}
-    memories = [("talkers", talkers, sizes.voice), ("tokens", talkers * LOW_BINS // runtime.PATCH_CELLS, sizes.token)]
-    for axis, rows, width in memories * causal:
-        for part in ("state", "cell"):
-            inputs[f"{axis}_{part}"], axes[f"{axis}_{part}"] = torch.zeros(1, rows, width), {1: axis}
-    axes["features"], written = {0: "frames", 1: "talkers", 3: "cells"}, io.BytesIO()
+    module, inputs, written = _WithFactors(network), {"features": torch.randn(5, 2, FEATURES, LOW_BINS)}, io.BytesIO()
+    if network.causal:
+        inputs["past"] = torch.zeros(len(DILATIONS), 2, CHANNELS, 1, LOW_BINS)
+        inputs["memory"] = torch.zeros(2, 2, LOW_PATCHES, WIDTH)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
+        axes = {name: _AXES[name] for name in inputs}
         torch.onnx.export(
-            scene, tuple(inputs.values()), written, input_names=list(inputs), dynamic_axes=axes, dynamo=False
+            module, tuple(inputs.values()), written, input_names=list(inputs), dynamic_axes=axes, dynamo=False
         )
     model = _halved(onnx.load_from_string(written.getvalue()))
-    configuration |= {"causal": causal, "sizes": vars(sizes), "features": FEATURES, "cell_bins": CELL_BINS.tolist()}
+    configuration |= {"causal": network.causal, "features": FEATURES, "cell_bins": CELL_BINS.tolist()}
+    configuration |= {"channels": CHANNELS, "width": WIDTH, "dilations": DILATIONS}
     onnx.helper.set_model_props(model, {name: json.dumps(value) for name, value in configuration.items()})
 
     features = torch.randn(9, 3, FEATURES, len(CELL_BINS)) / 2
     answers = runtime.Network(content := model.SerializeToString()).process(features.numpy())
     with torch.no_grad():
-        for answer, expected in zip(answers, scene(features), strict=False):
-            assert np.median(abs(np.log(answer / expected.numpy()))) < 0.02
-    return content
-
-
-def export(network: Network, folder: Path, **configuration: object) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    for causal, name in NAMES.items():
-        (partial := folder / f"{name}.partial").write_bytes(exported(network, causal, **configuration))
-        partial.replace(partial.with_suffix(".onnx"))
+        for answer, expected in zip(answers, module(features), strict=True):
+            assert np.median(abs(np.log((answer + 1e-3) / (expected.numpy() + 1e-3)))) < 0.02
+    path.parent.mkdir(parents=True, exist_ok=True)
+    (partial := path.with_suffix(".partial")).write_bytes(content)
+    partial.replace(path)
 
 
 def _halved(model: onnx.ModelProto) -> onnx.ModelProto:

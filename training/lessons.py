@@ -15,20 +15,20 @@ from training.loss import Lesson
 
 # The product lines up late channels and follows drifting pans before the prior sees them.
 SYLLABUS = Syllabus((8, 13), (10, 18), (-20, 0), 0.1, longest_lag=0.008, drifting_share=0, music_share=0.04)
-CHANNELS = (2,) * 42 + (3, 3, 4, 4, 4, 5, 6, 8)
+CHANNELS = (2,) * 42 + (3, 3, 3, 4, 4, 4, 4, 8)
 LATENCIES_MS = (64,) * 20 + (128, 128, 32, 32, 16)
 HELD_OUT = 12  # one recording in so many
 
 
 @dataclass(frozen=True)
 class Scenes:
-    """The lessons of each scene. With the ONNX file `weights`, they include the results of its own earlier passes."""
+    """The lessons of each scene. With any weights in `work`, they include the results of their earlier passes."""
 
     speech: tuple[Path, ...]
     others: tuple[Path, ...]
     seed: int
+    work: Path
     held_out: bool = False
-    weights: Path | None = None
 
     def __getitem__(self, number: int) -> list[Lesson]:
         threadpool_limits(1)
@@ -42,8 +42,12 @@ class Scenes:
             if len(scene.parts) > 1 + 2 * scene.panned:  # fewer are unmixed exactly
                 break
         places, prior = true_places(rng, scene), None
-        if self.weights and self.weights.exists() and rng.random() < 0.7:
-            prior = partial(reconsidered, judge=Network(self.weights.read_bytes()).process)
+        if (
+            not self.held_out
+            and (weights := self.work / f"{places.layout.mixing}.onnx").exists()
+            and rng.random() < 0.7
+        ):
+            prior = partial(reconsidered, judge=Network(weights.read_bytes()).process)
         examples = offline_examples(places, prior) + causal_examples(rng, places, rng.choice(LATENCIES_MS))
         return list(map(Lesson.of, examples))
 

@@ -48,14 +48,19 @@ class Measures:
         ranges = self._level_ranges()
         active, is_clear = ranges > tuning.STEADY_DB, ranges > tuning.ACTIVE_DB
         if is_clear.any():
-            active |= self.sharing(~active & self.moving.any(axis=0), is_clear)
+            active |= self.sharing(~active & self.moving.any(axis=0), is_clear, by_phase=False)
         return active, ~active & is_clear.any()
 
-    def sharing(self, asked: Flags, others: Flags) -> Flags:
-        """Which of the `asked` channels hear what one of the `others` does."""
+    def sharing(self, asked: Flags, others: Flags, *, by_phase: bool) -> Flags:
+        """Which of the `asked` channels hear what one of the `others` does.
+
+        Two voices that are loud in the same frames cohere by chance, unless only the phases count.
+        """
         shares = asked.copy()
         for channel in np.flatnonzero(asked):
-            shares[channel] = any(self._cohere(channel, other) for other in np.flatnonzero(others) if other != channel)
+            shares[channel] = any(
+                self._cohere(channel, each, by_phase) for each in np.flatnonzero(others) if each != channel
+            )
         return shares
 
     def whitened_covariance(self) -> Floats:
@@ -78,12 +83,14 @@ class Measures:
                 ranges[channel] = 10 / np.log(10) * (levels[-3] - levels[1]).max()
         return ranges
 
-    def _cohere(self, first: np.intp, second: np.intp) -> bool:
+    def _cohere(self, first: np.intp, second: np.intp, by_phase: bool) -> bool:
         """By their magnitude-squared coherence, which chance puts at one over the number of frames."""
         one, other = (self.spectra(channel)[self.moving[:, first]].astype(complex) for channel in (first, second))
+        if by_phase:
+            one, other = one / (np.abs(one) + TINY), other / (np.abs(other) + TINY)
         powers = (np.abs(one) ** 2).sum(axis=0) * (np.abs(other) ** 2).sum(axis=0)
         coherence = np.abs((one * other.conj()).sum(axis=0)) ** 2 / (powers + TINY)
-        return bool(coherence.mean() > 1 / len(one) + tuning.SHARED_COHERENCE)
+        return bool(coherence.mean() > 1 / max(1, np.count_nonzero(other.any(axis=1))) + tuning.SHARED_COHERENCE)
 
 
 @lru_cache(4)

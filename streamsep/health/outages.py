@@ -37,12 +37,14 @@ class _Outage:
 class Outages:
     """Follows the channels block by block. `was_active` and `was_dead` say which have ever been so.
 
-    With more than two, `shares_sound` says which have heard what another did.
+    With more than two, `shares_sound` says which have heard what another did, and `is_isolated` whether one has
+    had sound while all the others that work were dead.
     """
 
     def __init__(self, channels: int, frame_seconds: float) -> None:
         self.was_active, self.was_dead, self.shares_sound = np.zeros((3, channels), bool)
         self._frame_seconds, self._found = frame_seconds, list[_Outage]()
+        self.is_isolated = False
         self._previous: Measures | None = None
 
     def add(self, block: Measures, start: float) -> None:
@@ -62,17 +64,18 @@ class Outages:
             # A microphone that is on never gives digital silence.
             ongoing[channel].is_certain |= bool(self.was_active[channel] and not block.moving[:, channel].any())
         if len(active) > 2:
-            self.shares_sound |= block.sharing(active & ~self.shares_sound, active)
+            self.shares_sound |= block.sharing(active & ~self.shares_sound, active, by_phase=True)
+            self.is_isolated |= bool(active.sum() == 1 and (dead & self.was_active).any())
         self.was_active |= active
         self.was_dead |= dead
         self._previous = block
 
     def absences(self) -> list[Absence]:
-        """Those of a microphone in the room, and any from the very start. A remote guest's silence is none."""
+        """Those that have lasted, and any from the very start."""
         return [
             Absence(outage.channel, outage.start, outage.end or math.inf)
             for outage in self._found
-            if not outage.start or (self.shares_sound[outage.channel] and outage.counts)
+            if not outage.start or outage.counts
         ]
 
     def times(self, *, only_now: bool) -> dict[int, str]:

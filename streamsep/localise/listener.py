@@ -17,15 +17,16 @@ from streamsep.localise.signatures.model import Signatures
 from streamsep.localise.steering import on_half_circle
 from streamsep.results import Audio, Mixing, Source
 from streamsep.tuning import learner as tuning
-from streamsep.tuning.coupling import FRAME_SECONDS, LIVE_OVERLAP, QUICK_FRAME_SECONDS, SAME_LAG_SECONDS
+from streamsep.tuning.coupling import FRAME_SECONDS, LIVE_OVERLAP, QUICK_FRAME_SECONDS, REFLECTION_SECONDS, SAME_LAG_SECONDS
 
 
-def main_paths(signatures: Signatures) -> list[Source]:
+def main_paths(signatures: Signatures, muted: tuple[int, ...] = ()) -> list[Source]:
+    """The `muted` channels, which the signatures lack, get a gain of 0."""
     # With no clear peak a microphone hears only noise or reverberation, which has no delay or polarity.
     peaks = np.pad(signatures.peaks * (abs(signatures.peaks) > tuning.CLEAR_PEAK), ((0, 0), (1, 0)))
     paths = np.where(peaks < 0, -1, 1) * signatures.gains, np.where(peaks, signatures.delays_ms, 0)
-    sources = []
-    for gains, delays_ms in zip(*(values.tolist() for values in paths), strict=True):
+    sources, before = [], [channel - earlier for earlier, channel in enumerate(muted)]
+    for gains, delays_ms in zip(*(np.insert(values, before, 0, axis=1).tolist() for values in paths), strict=True):
         pan = on_half_circle(math.degrees(math.atan2(gains[1], gains[0])))
         sources.append(Source(pan, delays_ms[1], 1.0, gains=tuple(gains), delays_ms=tuple(delays_ms)))
     return sources
@@ -65,13 +66,16 @@ class Listener:
         return self._aligner.lags
 
     @property
-    def misaligned(self) -> bool:
-        """Whether the coupling shows another lag. If a place has a clear, short path, that is only a wall's echo."""
-        lags, signatures = self.coupling.lags, self.learner.signatures
-        if not any(lags) or np.abs(np.subtract(lags, self.lags)).max() < SAME_LAG_SECONDS * self._rate:
-            return False
+    def new_lags(self) -> list[int] | None:
+        """Those that the coupling shows, if they are others. With a clear, short path a lag is only a wall's echo."""
+        lags, signatures = np.array(self.coupling.lags), self.learner.signatures
+        if len(lags) > 2:  # channels that are nearly in step share a lag, since each lag has a separation of its own
+            lags = lags[(abs(lags[:, None] - lags) < REFLECTION_SECONDS * self._rate).argmax(axis=1)]
+        if not lags.any() or np.abs(lags - self.lags).max() < SAME_LAG_SECONDS * self._rate:
+            return None
         short = abs(signatures.delays_ms[:, 1:]) < 1000 * SAME_LAG_SECONDS
-        return not (short & (abs(signatures.peaks) > 2 * tuning.CLEAR_PEAK)).any()
+        is_clear = (short & (abs(signatures.peaks) > 2 * tuning.CLEAR_PEAK)).all(axis=1).any()
+        return None if is_clear else lags.tolist()
 
     def line_up(self, lags: list[int]) -> None:
         """Learn anew with these lags, from the `recent` sound on. Each place's heir is the one that wins its cues."""
@@ -103,13 +107,13 @@ class Listener:
         shared = in_one_room and (abs(signatures.peaks) > 2 * tuning.CLEAR_PEAK).any()
         dead = (abs(turned(2 * memory.cues.pans)) < tuning.DEAD_DEGREES).all(axis=1)
         outages = shared & (dead @ memory.labels > ~dead @ memory.labels)[:-1]
-        found = zip(main_paths(signatures), self.learner.places, outages, strict=True)
+        found = zip(main_paths(signatures, self.learner.muted), self.learner.places, outages, strict=True)
         return [replace(source, confidence=0.0 if outage else place.confidence) for source, place, outage in found]
 
     def _learn(self, sound: Audio) -> Cues:
         self.coupling.process(sound)
         self.absences.process(sound)
-        if self.absences.found or self.learner.memory.muted:
+        if self.absences.found or self.learner.muted:
             numbers = np.r_[self.learner.memory.cues.numbers, self.maker.made + np.arange(len(sound) // self.maker.hop)]
             self.learner.mute(self.absences.during(numbers * self.cue_seconds))
         self.recent.extend(

@@ -34,8 +34,8 @@ class Locator:
     def process(self, samples: Audio) -> Layout:
         """Hear the next `samples` (samples, M), of any length."""
         for cues in filter(len, self.listener.process(samples)):
-            if self.listener.misaligned:
-                self.listener.line_up(self.listener.coupling.lags)
+            if lags := self.listener.new_lags:
+                self.listener.line_up(lags)
             self._labels, self._wins, now = None, {}, int(cues.numbers[-1])
             drifted = self.layout.mixing == "panned" and now >= self._followed + tuning.FOLLOWING_CUES
             if drifted or self.listener.learner.signatures is not self._published:

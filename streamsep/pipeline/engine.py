@@ -22,7 +22,7 @@ from streamsep.tuning import separation as tuning
 
 
 def causal_prior(options: Options) -> Prior | None:
-    return None if options.fast else partial(reconsidered, judge=Network("online").process)
+    return None if options.fast else partial(reconsidered, judge=Network("causal").process)
 
 
 class RecipeEngine:
@@ -82,12 +82,12 @@ class _Branch:
         removed = np.minimum(lags, lag + self._schedule.early)
         self._aligner, self._left = Aligner(removed.tolist()), (lags - removed).tolist()
         self._found: Layout | None = None
-        self._dead: set[int] = set()
+        self._muted: tuple[int, ...] = ()
 
     def process(self, hop: Audio) -> Audio:
-        if (dead := self._locator.listener.absences.now) != self._dead:
-            self._schedule.rewire(dead - self._dead, self._dead - dead)
-            self._dead = dead
+        if (muted := self._locator.listener.learner.muted) != self._muted:
+            self._muted = muted
+            self._schedule.mute(muted)
         if self._locator.layout is not self._found:
             self._found = self._locator.layout
             self._schedule.arrange(later(self._found, self._left, self._rate), self._presence)

@@ -73,7 +73,7 @@ def _separated(
     overall, speaks = spatial_model(found.layout.mixing, found.steering.median()), speaking(found)
 
     def prior(estimate: Estimate) -> np.ndarray:
-        return reconsidered_in_blocks(estimate, Network("offline").process, 1 if paired else threads)
+        return reconsidered_in_blocks(estimate, Network(overall.network).process, 1 if paired else threads)
 
     def separated(sound: Audio, span: Span) -> tuple[Audio, Audio]:
         seconds = speaks[(found.times >= span[0] / rate) & (found.times < span[1] / rate)].sum(axis=0)
@@ -115,11 +115,11 @@ def _dead(spans: list[Span], absences: Absences, rate: int) -> list[int]:
 
 
 def _alike(parts: list[Exemplar], absences: Absences, rate: int) -> list[Exemplar]:
-    """A segment, and those of the exemplars that have all its microphones, with no others."""
+    """A segment, and those of the exemplars that have all its microphones, with any others silenced."""
     dead = _dead(parts[0].spans, absences, rate)
     kept = [part for part in parts[1:] if {*_dead(part.spans, absences, rate)} <= {*dead}]
     alive = ~np.isin(range(parts[0].sound.shape[1]), dead)
-    return [parts[0], *(part._replace(sound=part.sound * alive) for part in kept)]
+    return [part._replace(sound=part.sound * alive) for part in (parts[0], *kept)] if dead else [parts[0], *kept]
 
 
 def _images(found: Survey, rate: int, parts: list[Exemplar], prior: Prior | None) -> Audio:

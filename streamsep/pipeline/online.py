@@ -42,9 +42,9 @@ class OnlineSchedule:
         self._steps = _online_steps(self._model.steps, self._longest_seconds, self._prior is not None)
         self._past.arrange(len(layout.sources), list(present), self._steps if self._model.projections is None else [])
 
-    def rewire(self, dead: set[int], joined: set[int]) -> None:
-        """Take note that these microphones have died, or come to life."""
-        self._past.rewire(dead, joined)
+    def mute(self, channels: tuple[int, ...]) -> None:
+        """Go without these microphones, whose sound is then in no image."""
+        self._past.mute(channels)
 
     def process(self, block: Audio) -> Audio:
         self._past.advance(block)

@@ -40,6 +40,7 @@ class Past:
         self._steps: dict[Step, _NewestFrame] = {}
         self.talkers: list[int] = []
         self.gain, self._now = 1.0, 0.0
+        self._heard: np.ndarray | None = None
 
     def arrange(self, columns: int, talkers: list[int], steps: list[Step]) -> None:
         """Go on with these steps, and these of the output's columns. A change forgets what was pooled."""
@@ -50,16 +51,23 @@ class Past:
             self._steps = {step: _NewestFrame(self, step, step == steps[-1]) for step in steps}
             self._rescale()
 
-    def rewire(self, dead: set[int], joined: set[int]) -> None:
-        self._replay.rewire(dead, joined)
+    def mute(self, channels: tuple[int, ...]) -> None:
+        """Go without these microphones. They are still remembered, so nothing need be relearnt when they are back."""
+        heard = ~np.isin(np.arange(2 * len(self.sound)) // 2, channels)
+        self._heard = heard[:, None].astype(np.float32) if channels else None
+        self._replay.mute(self._heard)
         self._rescale()
+
+    def muted(self, frame: Spectra) -> Spectra:
+        return frame if self._heard is None else frame * self._heard
 
     def advance(self, block: Audio) -> None:
         """Move on to the next hop (hop, M)."""
         self.sound[:, : -self.hop] = self.sound[:, self.hop :]
         self.sound[:, -self.hop :] = block.T
         self._now += self.stft.hop_seconds
-        self.frame = self.stft.analyse(self.sound, self.sound.shape[1] - self.stft.size, 1)
+        self._whole = self.stft.analyse(self.sound, self.sound.shape[1] - self.stft.size, 1)
+        self.frame = self.muted(self._whole)
         self.background.process(self.frame)
         if abs(10 * math.log10(self.background.ceiling * self.gain**2)) > tuning.RESCALING_DB:
             self._rescale()
@@ -69,7 +77,7 @@ class Past:
         """After the recipe has run: the images (columns, M, hop) that are now final, or `unfinished` samples newer."""
         if not self._clustered:  # the frame will be wanted once there is a room to learn
             owner = self.talkers[0] if len(self.talkers) == 1 else NOBODY
-            self._replay.remember(self.frame[0], 0, owner, self._now)
+            self._replay.remember(self._whole[0], 0, owner, self._now)
         return self.output.advance(self.hop, self.hop + unfinished)[..., unfinished:]
 
     def frames(self, step: Step) -> "_NewestFrame":
@@ -88,7 +96,7 @@ class Past:
         for _ in range(tuning.MASK_ROUNDS):
             model.expect(self.frame, self._masks, learn=False)
         owner = self.talkers[(self._masks[0] @ self.background.frame_power).argmax()]
-        self._replay.remember(self.frame[0], self._masks[0], owner, self._now)
+        self._replay.remember(self._whole[0], self._masks[0], owner, self._now)
         return model.covariances, self._masks
 
     def _rescale(self) -> None:
@@ -121,7 +129,7 @@ class _NewestFrame:
         if (self._hops - 1) % self._stride:
             self.mixture = past.frame[:0]
             return self
-        frame = past.frame if self.stft == past.stft and not self._lag else self._analysed(past.sound)
+        frame = past.frame if self.stft == past.stft and not self._lag else past.muted(self._analysed(past.sound))
         # A knock is turned down while the frame is worked on, or it would outweigh all the speech.
         level = float(np.vdot(frame, frame)) / self.stft.bins
         self._gain = past.gain * (float(knock_gain(level, background.ceiling)) if level > background.ceiling else 1)

@@ -1,7 +1,7 @@
 """What the speech prior is shown of an estimate.
 
-Every feature is a ratio of powers, heard at the microphones where that talker is loud. So neither the level nor the
-number of microphones shows in it. The order and the scales belong to the weights.
+Every feature is a ratio of powers, so neither the level nor the number of microphones shows in it. The order and the
+scales belong to the weights.
 """
 
 from dataclasses import dataclass
@@ -11,20 +11,26 @@ import numpy as np
 
 from streamsep.dsp import hermitian
 from streamsep.dsp.compiled import kernel, subroutine
-from streamsep.dsp.hermitian import Size, apply, outer, trace_of_product
+from streamsep.dsp.hermitian import Size, outer, trace_of_product
 from streamsep.dsp.stft import Spectra
 from streamsep.models.runtime import PATCH_CELLS
-from streamsep.separation.wiener import TINY, GaussianModel, invert_mixture
+from streamsep.separation.wiener import TINY, GaussianModel
 
 # The network hears up to 8 kHz. Above 2 kHz, where harmonics matter little, a cell pools two bins and then four.
 CELL_BINS = np.repeat([1, 2, 4], [128, 64, 64])
 _EDGES = np.r_[0, CELL_BINS.cumsum()]
 MOST_BINS, LOW_BINS = int(_EDGES[-1]), 128
-FEATURES, _LOGS = 16, 12
+FEATURES, _LOGS = 16, 14
 
-# What is summed over a cell's bins. A miss is the power that a class's covariance fails to explain.
-_OWN, _TOTAL, _REST, _FLOOR, _REAL, _IMAGINARY, _EARLY, _LATE = range(8)
-_USUAL, _MISS, _NOISE_MISS, _RIVAL_MISS, _OBSERVED, _EXPECTED, _WIDTH, _CROWDING, _SUMS = range(8, 17)
+# What is summed over a cell's bins. `Near` weighs each microphone by its share of the talker. A `fit` is high where a
+# beam that cancels a class lets little of the mixture through.
+_OWN, _RIVAL, _RIVAL_FIT, _NEAR_OWN, _NEAR_TOTAL, _NEAR_REST, _NEAR_FLOOR = range(7)
+_TOTAL, _NOISE, _USUAL, _WIDTH, _CROWDING, _FIT, _NOISE_FIT, _SUMS = range(7, 15)
+_RATIOS = (
+    (_OWN, _TOTAL), (_RIVAL, _TOTAL), (_TOTAL, _USUAL), (_NOISE, _TOTAL),
+    (_NEAR_OWN, _NEAR_TOTAL), (_NEAR_REST, _NEAR_TOTAL), (_NEAR_FLOOR, _NEAR_TOTAL), (_NEAR_TOTAL, _TOTAL),
+)  # fmt: skip
+_SCALED = ((_FIT, 1 / 30), (_RIVAL_FIT, 1 / 30), (_WIDTH, 30.0), (_CROWDING, 0.1), (_NOISE_FIT, 0.3))
 
 
 @dataclass(frozen=True)
@@ -56,7 +62,7 @@ def describe(estimate: Estimate) -> tuple[np.ndarray, np.ndarray]:
         estimate.mixture,
         estimate.images,
         model.covariances,
-        hermitian.unit_inverse(model.covariances),
+        hermitian.inverse(model.covariances),
         model.variances,
         usual,
         features,
@@ -81,67 +87,69 @@ def _describe(
     starts: np.ndarray,
 ) -> None:
     frames, classes, bins = variances.shape
-    matrices, vectors = np.empty((2, steps.shape[2], bins), np.float32), np.empty((2, 2 * len(m), bins), np.float32)
-    misses, sums = np.empty((classes, bins), np.float32), np.empty((_SUMS, bins), np.float32)
-    places = np.empty((classes, 2, bins), np.float32)
-    inverse, product, whitened, rest, level = matrices[0], matrices[1], vectors[0], vectors[1], np.float32(0)
+    product, rest = np.empty((steps.shape[2], bins), np.float32), np.empty((2 * len(m), bins), np.float32)
+    fits, sums = np.empty((classes + 1, bins), np.float32), np.empty((_SUMS, bins), np.float32)
+    places, level = np.empty((classes, 2, bins), np.float32), np.float32(0)
     for f in range(min(bins, LOW_BINS)):
         level += usual[f] / np.float32(LOW_BINS)
     for frame in range(frames):
         step, now, start, x = frame * len(steps) // frames, variances[frame], starts[frame], mixture[frame]
         if not frame or step != (frame - 1) * len(steps) // frames:
             _compare_places(m, steps[step], inverses[step], sums[0], places)
+        total, noise = fits[-1], start[-1]
+        _leftover(x, images[frame], now[-1], usual, rest, total, noise)
         outer(x, product)
         for k in range(classes):
-            trace_of_product(m, inverses[step, k], product, misses[k])
-        _start_from(x, images[frame], now, usual, rest, start)
-        invert_mixture(m, steps[step], now, inverse)
-        apply(m, inverse, x, whitened)
-        outer(whitened, product)
-        for k in range(classes - 1):
-            _hear(x, images[frame, k], rest, steps[step, k], steps[step, -1], sums)
-            trace_of_product(m, steps[step, k], product, sums[_OBSERVED])
-            trace_of_product(m, steps[step, k], inverse, sums[_EXPECTED])
+            trace_of_product(m, inverses[step, k], product, fits[k])
             for f in range(bins):
-                sums[_FLOOR, f] *= now[-1, f]
-            for row in range(_OBSERVED, _EXPECTED + 1):
+                fits[k, f] = total[f] / (abs(fits[k, f]) * places[k, 0, f] + np.float32(1e-4) * total[f])
+        for k in range(classes - 1):
+            _hear(x, images[frame, k], rest, steps[step, k], steps[step, -1], now[-1], sums)
+            for row, values in enumerate((total, noise, usual, places[k, 0], places[k, 1], fits[k], fits[-2])):
                 for f in range(bins):
-                    sums[row, f] *= now[k, f]
-            for row, values in enumerate((usual, misses[k], misses[-1], misses[-1])):
-                for f in range(bins):
-                    sums[_USUAL + row, f] = values[f]
+                    sums[_TOTAL + row, f] = values[f]
             for other in range(classes - 1):
                 for f in range(bins * (other != k)):
-                    sums[_RIVAL_MISS, f] = min(sums[_RIVAL_MISS, f], misses[other, f])
-            for row in range(2):
-                for f in range(bins):
-                    sums[_WIDTH + row, f] = places[k, row, f]
+                    sums[_RIVAL_FIT, f] += fits[other, f]
+            for f in range(bins):
+                start[k, f] = sums[_OWN, f] + np.float32(1e-2) * total[f]
             _pool(sums)
-            _ratios(sums, np.float32(len(m)), level, features[frame, k])
+            _ratios(sums, level, features[frame, k])
+        for f in range(bins):
+            noise[f] += np.float32(1e-4) * total[f]
 
 
 @subroutine
 def _compare_places(m: Size, covariances: np.ndarray, inverses: np.ndarray, gap: np.ndarray, out: np.ndarray) -> None:
-    """How broad each talker's covariance is, and how near the others' are to it."""
-    for k in range(len(covariances) - 1):
+    """Each class's width, which is about its weakest eigenvalue, and how near the other talkers are to it."""
+    for k in range(len(covariances)):
         width, crowding = out[k, 0], out[k, 1]
-        trace_of_product(m, inverses[k], covariances[k], width)
         for f in range(len(gap)):
-            crowding[f] = 0
+            width[f], crowding[f] = 0, 1
+        for channel in range(len(m)):
+            for f in range(len(gap)):
+                width[f] += inverses[k, channel, f]
+        for f in range(len(gap)):
+            width[f] = np.float32(1) / width[f]
         for other in range(len(covariances) - 1):
             trace_of_product(m, inverses[k], covariances[other], gap)
             for f in range(len(gap) * (other != k)):
-                crowding[f] += width[f] / gap[f]
+                crowding[f] += np.float32(1) / (abs(gap[f] * width[f]) + np.float32(1e-3))
 
 
 @subroutine
-def _start_from(
-    x: Spectra, images: Spectra, variances: np.ndarray, usual: np.ndarray, rest: Spectra, start: np.ndarray
+def _leftover(
+    x: Spectra,
+    images: Spectra,
+    floor: np.ndarray,
+    usual: np.ndarray,
+    rest: Spectra,
+    total: np.ndarray,
+    noise: np.ndarray,
 ) -> None:
-    """What the talkers leave of the mixture, and variances in which no class is ruled out."""
-    total, noise = start[0], start[-1]
+    """What the talkers leave of the mixture, the mixture's power, and the noise's."""
     for f in range(len(total)):
-        total[f], noise[f] = np.float32(1e-6) * usual[f], variances[-1, f]
+        total[f], noise[f] = np.float32(1e-6) * usual[f], floor[f] + np.float32(1e-6) * usual[f]
     for part in range(len(x)):
         for f in range(len(total)):
             rest[part, f] = x[part, f]
@@ -151,33 +159,28 @@ def _start_from(
         for f in range(len(total)):
             total[f] += x[part, f] * x[part, f]
             noise[f] += rest[part, f] * rest[part, f]
-    for k in range(len(images), -1, -1):
-        share, own = (np.float32(3e-3), noise) if k == len(images) else (np.float32(1e-2), variances[k])
-        for f in range(len(total)):
-            start[k, f] = own[f] + share * total[f]
 
 
 @subroutine
-def _hear(x: Spectra, image: Spectra, rest: Spectra, own: np.ndarray, noise: np.ndarray, sums: np.ndarray) -> None:
-    """Sums over the microphones, each weighted by its share of the talker."""
+def _hear(
+    x: Spectra, image: Spectra, rest: Spectra, own: np.ndarray, noise: np.ndarray, floor: np.ndarray, sums: np.ndarray
+) -> None:
+    """The sums over the microphones."""
     bins = x.shape[1]
-    for row in range(_USUAL):
+    for row in range(_TOTAL):
         for f in range(bins):
-            sums[row, f] = 0
-    for channel in range(len(x) // 2):
-        weight, a, b = own[channel], image[2 * channel], image[2 * channel + 1]
-        for row, sound in enumerate((image, x, rest)):
-            c, d = sound[2 * channel], sound[2 * channel + 1]
+            sums[row, f] = row == _RIVAL_FIT
+    for part in range(len(x)):
+        weight, heard = own[part // 2], image[part]
+        for f in range(bins):
+            sums[_OWN, f] += heard[f] * heard[f]
+        for f in range(bins):
+            sums[_RIVAL, f] += (x[part, f] - heard[f]) ** 2
+        for row, sound in enumerate((heard, x[part], rest[part])):
             for f in range(bins):
-                sums[row, f] += weight[f] * (c[f] * c[f] + d[f] * d[f])
-        for f in range(bins):
-            sums[_FLOOR, f] += weight[f] * noise[channel, f]
-        # The phase against the mixture's, and against the next bin's, which tells when in the frame the sound is.
-        for row, c, d in ((_REAL, x[2 * channel], x[2 * channel + 1]), (_EARLY, a[1:], b[1:])):
-            for f in range(len(c)):
-                sums[row, f] += weight[f] * (a[f] * c[f] + b[f] * d[f])
-            for f in range(len(c)):
-                sums[row + 1, f] += weight[f] * (a[f] * d[f] - b[f] * c[f])
+                sums[_NEAR_OWN + row, f] += weight[f] * sound[f] * sound[f]
+        for f in range(bins * (part % 2)):
+            sums[_NEAR_FLOOR, f] += weight[f] * noise[part // 2, f] * floor[f]
 
 
 @subroutine
@@ -193,29 +196,20 @@ def _pool(sums: np.ndarray) -> None:
 
 
 @subroutine
-def _ratios(sums: np.ndarray, channels: np.float32, level: np.float32, out: np.ndarray) -> None:
-    cells, one, least = out.shape[1], np.float32(1), np.float32(1e-5)
-    own, total, usual, miss = sums[_OWN], sums[_TOTAL], sums[_USUAL], sums[_MISS]
+def _ratios(sums: np.ndarray, level: np.float32, out: np.ndarray) -> None:
+    cells, least, own, rival, total = out.shape[1], np.float32(1e-4), sums[_OWN], sums[_RIVAL], sums[_TOTAL]
     for f in range(cells):
-        total[f] += np.float32(1e-6) * usual[f]
-    for f in range(cells):
-        out[1, f] = abs(total[f] + own[f] - np.float32(2) * sums[_REAL, f]) / total[f] + least
-    for feature, row in ((0, _OWN), (2, _REST), (3, _FLOOR)):
+        sums[_NEAR_TOTAL, f] += least * total[f]
+    for feature, (above, below) in enumerate(_RATIOS):
         for f in range(cells):
-            out[feature, f] = sums[row, f] / total[f] + least
-    for f in range(cells):
-        out[4, f], out[5, f] = channels * total[f] / usual[f] + least, usual[f] / level + least
-    for row in range(_NOISE_MISS, _RIVAL_MISS + 1):
+            out[feature, f] = sums[above, f] / sums[below, f] + least
+    for feature, (row, scale) in enumerate(_SCALED):
         for f in range(cells):
-            out[row - 4, f] = (abs(sums[row, f]) + least * total[f]) / (abs(miss[f]) + least * total[f])
-    for row in range(_OBSERVED, _SUMS):
-        scale = np.float32(10 if row >= _WIDTH else 1)
-        for f in range(cells):
-            out[row - 4, f] = scale * abs(sums[row, f]) + np.float32(1e-3)
+            out[len(_RATIOS) + feature, f] = sums[row, f] * np.float32(scale) + least
     for f in range(cells):
-        scale = one / (np.sqrt(own[f] * out[1, f] * total[f]) + np.float32(5e-4) * total[f])
-        out[12, f], out[13, f] = (sums[_REAL, f] - own[f]) * scale, sums[_IMAGINARY, f] * scale
+        out[-3, f] = sums[_USUAL, f] / level + least
     for f in range(cells):
-        early, late = sums[_EARLY, f] / total[f], sums[_LATE, f] / total[f]
-        scale = one / (np.sqrt(early * early + late * late) + np.float32(0.3) * out[0, f])
-        out[14, f], out[15, f] = early * scale, late * scale
+        spread = np.float32(2) * np.sqrt(own[f] * rival[f]) + np.float32(1e-3) * total[f]
+        out[-2, f] = (total[f] - own[f] - rival[f]) / spread
+    for f in range(cells):
+        out[-1, f] = np.float32(2) * own[f] / (own[f] + rival[f] + np.float32(1e-6) * sums[_USUAL, f]) - np.float32(1)

@@ -46,6 +46,8 @@ class SpatialModel(Protocol):
     treble: Step
     """The one step that is enough above the speech band."""
     smoothing: Smoothing
+    network: str
+    """The weights of its offline prior."""
     learns: bool
     """Whether its covariances are fitted to the sound. They then take some seconds of each talker at one place."""
 

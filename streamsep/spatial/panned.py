@@ -16,7 +16,7 @@ class PannedModel:
     """A `SpatialModel`. The gains are all there is to know, so nothing is learnt from the sound."""
 
     steps: tuple[tuning.Step, ...] = tuning.PANNED_STEPS
-    treble, smoothing, learns = tuning.PANNED_TREBLE, tuning.PANNED_SMOOTHING, False
+    treble, smoothing, network, learns = tuning.PANNED_TREBLE, tuning.PANNED_SMOOTHING, "panned", False
 
     def __init__(self, steering: Steering) -> None:
         self.steering, gains = steering, steering.gains

@@ -29,6 +29,7 @@ class ReplayBuffer:
         self._delays, self._left_at = np.zeros((0, channels)), np.zeros(0)
         self._filled = self._position = self._sweeps = 0
         self._due = 0.0
+        self._heard: np.ndarray | None = None
 
     def follow(self, talkers: list[int], steering: Steering, now: float) -> bool:
         """Go back to the direct paths if a talker has come, gone or moved, and tell whether one has."""
@@ -59,11 +60,9 @@ class ReplayBuffer:
         self._position = self._sweeps = 0
         return True
 
-    def rewire(self, dead: set[int], joined: set[int]) -> None:
-        """Keep the frames like those to come, and start again at the next `follow`."""
-        self._frames[:, [2 * channel + part for channel in dead for part in (0, 1)]] = 0
-        self._forget(np.full(tuning.REPLAY_FRAMES, bool(joined)))
-        self._talkers, self._steering = [], Steering.of([], self._steering.channels)
+    def mute(self, heard: np.ndarray | None) -> None:
+        """From the next `follow` on, start again with the frames times `heard` (2 * M, 1), if that is given."""
+        self._heard, self._talkers, self._steering = heard, [], Steering.of([], self._steering.channels)
 
     def remember(self, frame: Spectra, masks: np.ndarray | float, owner: int, now: float) -> None:
         """Keep a frame (2 * M, bins) that is mostly `owner`'s, unless it is a pause or too like the last."""
@@ -90,7 +89,8 @@ class ReplayBuffer:
         if not self._position:
             middles = self._heard_at[: self._filled] - self._stft.size / self._stft.rate / 2
             self._masks[: self._filled] *= self._steering.present(middles)
-        (model.correlate if aligning else model.expect)(self._frames[part], self._masks[part])
+        frames = self._frames[part] if self._heard is None else self._frames[part] * self._heard
+        (model.correlate if aligning else model.expect)(frames, self._masks[part])
         self._position = part.stop
         if self._position == self._filled:
             self._position, self._sweeps = 0, self._sweeps + 1

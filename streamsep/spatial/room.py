@@ -13,7 +13,7 @@ from streamsep.tuning import separation as tuning
 class RoomModel:
     """A `SpatialModel`. The steering gives only the direct path, and the rest is learnt from the sound."""
 
-    treble, smoothing, learns = tuning.ROOM_TREBLE, tuning.ROOM_SMOOTHING, True
+    treble, smoothing, network, learns = tuning.ROOM_TREBLE, tuning.ROOM_SMOOTHING, "room", True
 
     def __init__(self, steering: Steering) -> None:
         self.steering = steering

@@ -12,5 +12,6 @@ NEGLIGIBLE_DB = -45.0  # out of phase; with less, the exact inverse leaves less 
 NEAR_SECONDS = 0.005  # microphones in one room hear some talker within this of each other
 ONE_SIDED_SHARE = 0.9  # of the correlation's energy; close microphones hear each other's wall reflections on both sides
 SAME_LAG_SECONDS = 0.009  # a stream's windows take in this much error in a channel's lag
+REFLECTION_SECONDS = 0.025  # until all at a table have spoken, a wall's echo this late passes for a lag
 PEAK_WIDTH_SECONDS = 0.001  # of one path, as a head sways
 SECOND_PATH_SHARE = 0.25  # of the strongest peak; a lower one is a reflection

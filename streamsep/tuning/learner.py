@@ -74,6 +74,7 @@ SURE, SUSPICIOUS = 0.85, 0.36  # a less sure talker draws a warning, and so does
 CLEAR_PEAK = 0.15  # of the GCC-PHAT; chance gives about half of it
 SURE_PEAK, SURE_MS = 0.5, 0.15  # a blend of pans has no such peak so far from zero
 ALONE_DB = 15.0  # over every other channel, is sound that the others hardly hear
+FALL_DB = -30.0  # under the other channels, and half as far under its own floor: a microphone has died
 DEAD_DEGREES = 0.01  # no microphone's own noise is so faint
 ORDERING_MS = 0.06  # delays that span less are those of crossed microphones
 STEP_SECONDS = 1.0  # of a survey

@@ -98,7 +98,7 @@ SPLICE_SECONDS = 0.02  # a fade that hides a cut, and takes little speech
 SPEAKING_SHARE = 0.1  # of the evidence that a talker usually gives in a second of speech
 MOST_THREADS, PAIRED_SAMPLES = 2, 96_000  # two segments at once fit in 600 MiB up to this many talkers times hertz
 SURVEY_COST = 0.14  # against separating, for the progress bar
-PRIOR_BLOCK_POINTS, PRIOR_CONTEXT_SECONDS = 200_000, 0.32  # bounds the network's memory; more context gains nothing
+PRIOR_BLOCK_POINTS, PRIOR_CONTEXT_SECONDS = 128_000, 0.256  # bounds the network's memory; more context gains nothing
 
 # --- The online schedule
 

@@ -4,7 +4,7 @@ A cue is (M * M + 1, bins): in each bin a packed outer product of unit trace, an
 same at any sample rate. They are ordered as (TILE_BINS, TILES), so that sums over each tile vectorise.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -54,16 +54,6 @@ class Cues:
         owners = (best * np.arange(shares.shape[1], dtype=np.float32)[:, None]).max(axis=1).astype(np.intp)
         return owners.take(self.pure_tiles + TILES * np.arange(len(self))[:, None])
 
-    def without(self, channels: tuple[int, ...]) -> "Cues":
-        """As if these channels had been silent."""
-        if not channels:
-            return self
-        points = self.points.copy()
-        matrices = points[:, :-1]
-        matrices[:, hermitian.rows_with(hermitian.size(matrices), channels)] = 0
-        matrices /= hermitian.trace(matrices) + np.float32(1e-20)
-        return replace(self, points=points)
-
     def __len__(self) -> int:
         return len(self.numbers)
 
@@ -80,7 +70,7 @@ class CueMaker:
         sizes = [shortest.size * round(view.seconds / VIEWS[0].seconds) for view in VIEWS]
         self._views = [_View(view, STFT(rate, size, size // 2, size)) for view, size in zip(VIEWS, sizes, strict=True)]
         self.hertz = np.concatenate([view.hertz for view in self._views])[IN_ORDER.argsort()]
-        self.delay_meter = DelayMeter(IN_ORDER[: VIEWS[0].tiles * TILE_BINS], self._views[0].hertz, channels)
+        self.delay_meter = DelayMeter(IN_ORDER[: VIEWS[0].tiles * TILE_BINS], self._views[0].hertz)
         self.channels = channels
         self._before, self.made = np.zeros((channels, max(sizes) // 2), np.float32), 0
 
@@ -95,10 +85,21 @@ class CueMaker:
             first += len(view.hertz) // TILE_BINS
         weights = points[:, -1].reshape(-1, TILE_BINS, TILES).sum(axis=1)
         heard = np.flatnonzero(weights.sum(axis=1) > tuning.LEAST_POINTS)
-        points, numbers, self.made = points[heard], self.made + heard, self.made + count
+        numbers, self.made = self.made + heard, self.made + count
+        return self._measured(points[heard], weights[heard], numbers, powers[heard])
+
+    def without(self, cues: Cues, channels: tuple[int, ...]) -> Cues:
+        """As if there were no such channels."""
+        if not channels:
+            return cues
+        points = np.delete(cues.points, hermitian.rows_with(self.channels, channels), axis=1)
+        points[:, :-1] /= hermitian.trace(points[:, :-1]) + np.float32(1e-20)
+        return self._measured(np.ascontiguousarray(points), cues.weights, cues.numbers, cues.powers)
+
+    def _measured(self, points: np.ndarray, weights: np.ndarray, numbers: np.ndarray, powers: np.ndarray) -> Cues:
         delays_ms, peaks = self.delay_meter.measure(points[:, :-1], points[:, -1:])
         bins, *pure = pure_points(points)
-        return Cues(points, weights[heard], numbers, powers[heard], delays_ms[:, 0], peaks[:, 0], bins % TILES, *pure)
+        return Cues(points, weights, numbers, powers, delays_ms[:, 0], peaks[:, 0], bins % TILES, *pure)
 
 
 class _View:

@@ -6,6 +6,7 @@ A signature blurs these, since it is fitted to whole tiles. They give the judge 
 import numpy as np
 
 from streamsep.dsp.gcc_phat import correlate
+from streamsep.dsp.hermitian import size
 from streamsep.tuning import learner as tuning
 
 _LAGS = 2048  # 16 microseconds apart
@@ -14,8 +15,8 @@ _LAGS = 2048  # 16 microseconds apart
 class DelayMeter:
     """The GCC-PHAT of the onsets, which are a cue's `bins`, at these `hertz`."""
 
-    def __init__(self, bins: np.ndarray, hertz: np.ndarray, channels: int) -> None:
-        self._bins, self._channels, bin_hz = bins, channels, float(hertz[1] - hertz[0])
+    def __init__(self, bins: np.ndarray, hertz: np.ndarray) -> None:
+        self._bins, bin_hz = bins, float(hertz[1] - hertz[0])
         self._lowest, self._lags_ms = round(hertz[0] / bin_hz), np.fft.fftfreq(_LAGS, bin_hz / 1000)
 
     def measure(self, matrices: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -23,7 +24,7 @@ class DelayMeter:
 
         `matrices` (rows, M * M, BINS) are packed, and `weights` (rows, 1, BINS) count the points behind them.
         """
-        channels, matrices, weights = self._channels, matrices.take(self._bins, -1), weights.take(self._bins, -1)
+        channels, matrices, weights = size(matrices), matrices.take(self._bins, -1), weights.take(self._bins, -1)
         trust, cross = weights / (weights + 1), matrices[:, channels : 3 * channels - 2]
         trust /= 2 * trust.sum(axis=-1, keepdims=True) + 1e-9
         phases = np.zeros((len(cross), channels - 1, self._lowest + len(self._bins)), np.complex64)

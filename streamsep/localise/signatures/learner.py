@@ -43,6 +43,7 @@ class Learner:
     Attributes:
         places: in order of appearance, one for each of the `signatures`.
         wanted: up to this many places are believed on little evidence.
+        muted: the channels that it goes without. The signatures and the `memory` have only the others.
     """
 
     def __init__(
@@ -51,7 +52,9 @@ class Learner:
         forgetting: Callable[[np.ndarray], None] = lambda rows: None,
         judge: Judge = trained_judge,
     ) -> None:
-        self.memory, self.fitter = Memory(maker.process(np.zeros((0, maker.channels), np.float32))), Fitter(maker)
+        self.memory = Memory(maker.process(np.zeros((0, maker.channels), np.float32)))
+        self._maker, self._whole, self.fitter = maker, self.memory, Fitter(maker, maker.channels)
+        self.muted: tuple[int, ...] = ()
         self._forgetting, self._judge, self._rng = forgetting, judge, np.random.default_rng(0)
         self.places: list[Place] = []
         self.signatures, self.wanted = self.fitter.background[:0], 0
@@ -71,14 +74,16 @@ class Learner:
 
     def learn(self, cues: Cues) -> None:
         """Hear the next cues, and review if it is time."""
-        points, weights = cues.without(self.memory.muted).points, cues.weights
-        scores = score(points, self._rivals)
+        whole, cues = cues, self._maker.without(cues, self.muted)
+        scores, weights = score(cues.points, self._rivals), cues.weights
         shares = compete(scores, weights)
         labels = won(shares, weights)
-        self.fitter.hear(points)
+        self.fitter.hear(cues.points)
         if len(spare := self.memory.spare(len(cues))):
             self._forgetting(spare)
         self.memory.add(cues, labels, spare)
+        if self._whole is not self.memory:
+            self._whole.add(whole, labels[:, :1], spare)
         self._heard += len(cues)
 
         # Page's (1954) cumulative sum, of the points that are explained far worse than their winner's usually are.
@@ -99,11 +104,13 @@ class Learner:
 
     def mute(self, channels: tuple[int, ...]) -> None:
         """Go without these channels, in what is remembered too. Each place is fitted anew to the cues that it has."""
-        if channels == self.memory.muted or not len(self.memory.cues):
+        if channels == self.muted or not len(self.memory.cues):
             return
-        shares = self.shares(self.memory.cues)[:, :-1]
-        self.memory.mute(channels)
-        self.fitter.forget()
+        shares, whole = self.shares(self.memory.cues)[:, :-1], self._whole.cues
+        self._whole.labels = self._whole.labels[:, :1]
+        cues, self.muted = self._maker.without(whole, channels), channels
+        self.memory, self.fitter = Memory(cues[:0]), Fitter(self._maker, self._maker.channels - len(channels))
+        self.memory.add(cues, self._whole.labels, np.zeros(0, np.intp))
         self.fitter.hear(self.memory.cues.points)
         self.fitter.renew_background()
         fitted = self.fitter.background[[0] * len(self.places)]

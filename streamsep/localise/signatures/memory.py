@@ -1,7 +1,5 @@
 """The cues that the learner keeps. They are shared evenly, so a place that is silent for an hour is still known."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from streamsep.localise.signatures.cues import Cues
@@ -9,20 +7,11 @@ from streamsep.tuning.learner import REMEMBERED_CUES
 
 
 class Memory:
-    """Holds `cues` in no order, and in `labels` (cues, places + 1) the weight that each place has won of each.
-
-    The `muted` channels are left out of the cues, but can be brought back.
-    """
+    """Holds `cues` in no order, and in `labels` (cues, places + 1) the weight that each place has won of each."""
 
     def __init__(self, none: Cues) -> None:
         self._rows = Cues(*(np.zeros((REMEMBERED_CUES, *each.shape[1:]), each.dtype) for each in vars(none).values()))
         self.cues, self.labels = none, np.zeros((0, 1), np.float32)
-        self.muted: tuple[int, ...] = ()
-        self._whole = self._rows.points
-
-    def mute(self, channels: tuple[int, ...]) -> None:
-        self._whole, self.muted = self._whole.copy(), channels
-        self.cues.points[:] = replace(self.cues, points=self._whole[: len(self.cues)]).without(channels).points
 
     def spare(self, count: int) -> np.ndarray:
         """The rows to give up so that `count` more cues fit: the oldest of whoever has most.
@@ -43,6 +32,6 @@ class Memory:
         rows = np.concatenate([spare, np.arange(len(self.cues), count)])
         if count > len(self.cues):
             self.cues, self.labels = self._rows[:count], np.concatenate([self.labels, labels[len(spare) :]])
-        for kept, new in zip(vars(self.cues).values(), vars(cues.without(self.muted)).values(), strict=True):
+        for kept, new in zip(vars(self.cues).values(), vars(cues).values(), strict=True):
             kept[rows] = new
-        self.labels[rows], self._whole[rows] = labels, cues.points
+        self.labels[rows] = labels

@@ -44,8 +44,8 @@ class Signatures:
 class Fitter:
     """Makes signatures of the points that places have won. `background` is that of all the sound, and is broad."""
 
-    def __init__(self, maker: CueMaker) -> None:
-        hertz, channels, self._meter = maker.hertz, maker.channels, maker.delay_meter
+    def __init__(self, maker: CueMaker, channels: int) -> None:
+        hertz, self._meter = maker.hertz, maker.delay_meter
         self._radians_per_ms, self._channels = (2e-3 * np.pi * hertz).astype(np.float32), channels
         centres = hertz.reshape(-1, TILES).mean(axis=0)
         near = np.exp(-abs(centres - centres[:, None]) / tuning.NEIGHBOUR_HZ) + tuning.FAR_SHARE
@@ -57,9 +57,6 @@ class Fitter:
     def hear(self, points: np.ndarray) -> None:
         self._heard *= np.float32(1 - 1 / tuning.REMEMBERED_CUES) ** len(points)
         self._heard += np.einsum("npf,nf->pf", points[:, :-1], points[:, -1])
-
-    def forget(self) -> None:
-        self._heard[:] = 0
 
     def renew_background(self) -> None:
         channels = self._channels
