@@ -11,11 +11,12 @@ from benchmarks.common import main
 # Each with the optional package that it needs.
 BENCHMARKS = {
     "quality": None,
+    "microphones": None,
     "latency": None,
     "counting": None,
     "hard_rooms": "oobss",
     "other_sounds": None,
-    "transcription": "transformers",
+    "transcription": "faster_whisper",
     "side_by_side": "oobss",
     "features": None,
     "geometric_paper": None,

@@ -1,6 +1,7 @@
 """What the benchmarks share: the command line, tables, scenes from any folder of speech, and timing."""
 
 import argparse
+import json
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -14,12 +15,17 @@ import soxr
 
 import streamsep
 from benchmarks.hard_scenes import readers
-from benchmarks.scorecard import scenes
+from benchmarks.scorecard import kinds, scenes
 from benchmarks.scorecard.scoring import at_loudest_microphone, mean_sdr
 
 # No tuning has seen the scenes of this seed.
 FRESH_SEED = 2027
 SETTLING_SECONDS = 4
+_NEEDED_BY = {
+    "rooms": ("head", "office"),
+    "noise": ("noisy", *(kinds.SUITES["field"].keys() - {"sway2"}), *kinds.SUITES["rigs"]),
+    "sisec": ("sisec",),
+}
 
 
 def main(run: Callable[[Path, bool], None], description: str | None) -> None:
@@ -56,11 +62,28 @@ def scene_data(speech: Path) -> Iterator[Path]:
         yield Path(data)
 
 
+def fresh_scenes(kind: str, count: int, data: Path) -> list[scenes.Scene]:
+    """None, if the kind needs recordings that do not lie beside the speech."""
+    needed = [folder for folder, users in _NEEDED_BY.items() if kind.startswith(users)]
+    if not all((data / folder).exists() for folder in needed):
+        return []
+    return [kinds.make(kind, number, FRESH_SEED, data) for number in range(count)]
+
+
+def separated(scene: scenes.Scene, folder: Path, **options) -> tuple[np.ndarray, dict]:
+    """The tracks (talkers, samples) and the report that `streamsep separate` leaves in `folder`."""
+    soundfile.write(recording := folder.with_suffix(".wav"), scene.mixture, scene.rate, subtype="PCM_24")
+    streamsep.separate_file(recording, folder, streamsep.Options(**options), force=True)
+    report = json.loads((folder / "report.json").read_bytes())
+    tracks = [soundfile.read(folder / source["file"])[0] for source in report["sources"]]
+    return np.reshape(tracks, (-1, len(scene.mixture))), report
+
+
 def peer_tracks(name: str, kind: str, scene: scenes.Scene, streaming: bool = False) -> np.ndarray:
     """A peer's tracks (talkers, samples). It is told the count."""
     from benchmarks.scorecard.peers import peers_for
 
-    peer = peers_for(kind, len(scene.images), streaming)[name]
+    peer = peers_for(kind, len(scene.images), streaming, scene.mixture.shape[1])[name]
     return np.nan_to_num(at_loudest_microphone(peer(scene.mixture, scene.rate, len(scene.images))))
 
 

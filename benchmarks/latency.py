@@ -5,8 +5,7 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks.common import FRESH_SEED, main, measure, our_tracks, row, scene_data, table
-from benchmarks.scorecard import scenes
+from benchmarks.common import fresh_scenes, main, measure, our_tracks, row, scene_data, table
 
 KINDS = ("room2", "room3", "pan3")
 LATENCIES_MS = (16, 32, 64, 128, 256)
@@ -18,7 +17,7 @@ def run(speech: Path, quick: bool) -> None:
     table(f"A stream's SDR in dB and its CPU time, the mean of {count} scenes", "Kind", "Latency", *columns)
     with scene_data(speech) as data, threadpool_limits(1):
         for kind in KINDS:
-            made = [scenes.make(kind, number, FRESH_SEED, data) for number in range(count)]
+            made = fresh_scenes(kind, count, data)
             for latency_ms in LATENCIES_MS:
                 cells = []
                 for fast in (False, True):

@@ -5,16 +5,17 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks.common import FRESH_SEED, main, measure, our_tracks, peer_tracks, row, scene_data, table
-from benchmarks.scorecard import scenes
+from benchmarks.common import fresh_scenes, main, measure, our_tracks, peer_tracks, row, scene_data, table
 
 STREAM = {"streaming": True}
-# A kind, its number of scenes, a peer, and the modes set against it. FastMNMF2 takes minutes for a podcast.
+# A kind, its number of scenes, a peer, and the modes set against it.
 CONTESTS = (
     ("room2", 3, "pyroomacoustics ILRMA", {"fast": {"fast": True}, "default": {}}),
     ("room2", 3, "oobss online AuxIVA", {"stream, fast": {**STREAM, "fast": True}, "stream": STREAM}),
-    ("room3", 2, "pyroomacoustics FastMNMF2", {"default": {}}),
-    ("podcast", 1, "pyroomacoustics FastMNMF2", {"default": {}}),
+    ("room3", 3, "ssspy cACGMM", {"default": {}}),
+    ("table2", 2, "pyroomacoustics AuxIVA", {"fast": {"fast": True}, "default": {}}),
+    ("array4", 2, "pyroomacoustics AuxIVA", {"fast": {"fast": True}, "default": {}}),
+    ("hosts4", 1, "pyroomacoustics AuxIVA", {"default": {}}),
 )
 
 
@@ -22,7 +23,8 @@ def run(speech: Path, quick: bool) -> None:
     table("Side by side", "Scenes", "Ours", "CPU s/s", "SDR", "Peer", "CPU s/s", "SDR", "Times as fast")
     with scene_data(speech) as data, threadpool_limits(1):
         for kind, count, peer, modes in CONTESTS[: 2 if quick else None]:
-            made = [scenes.make(kind, number, FRESH_SEED, data) for number in range(1 if quick else count)]
+            if not (made := fresh_scenes(kind, 1 if quick else count, data)):
+                continue
             streaming = "online" in peer
             their_cpu, their_sdr = measure(partial(peer_tracks, peer, kind, streaming=streaming), made, streaming)
             for mode, options in modes.items():

@@ -1,4 +1,4 @@
-"""Separate people talking at once, from two microphones, live or from a file."""
+"""Separate people talking at once, from two to eight microphones, live or from a file."""
 
 import os
 

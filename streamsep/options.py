@@ -76,7 +76,8 @@ def most_microphones(method: Method) -> int:
 
 
 def check_microphones(channels: int, method: Method) -> None:
-    if not MIN_MICROPHONES <= channels <= (most := most_microphones(method)):
+    most = most_microphones(method)
+    if not MIN_MICROPHONES <= channels <= most:
         takes = "two microphones" if most == 2 else f"{MIN_MICROPHONES} to {most} microphones"
         raise InputError(
             f"The audio has {channels} channel{'s' * (channels != 1)}, and the method {method} takes {takes}. "

@@ -126,7 +126,7 @@ def test_an_input_is_never_replaced(cli, talk):
 
 def test_flac_says_when_it_clips(cli):
     soundfile.write("hot.wav", 5 * SCENE.mixture, RATE, "FLOAT")
-    assert "FLAC cannot hold" in cli("separate", "hot.wav", "--format", "flac", *QUICK).err
+    assert "clipped in source-1.flac, source-2.flac" in cli("separate", "hot.wav", "--format", "flac", *QUICK).err
 
 
 def test_two_recorders_are_separated_as_one(cli):
@@ -168,7 +168,7 @@ def test_a_name_cannot_steer_the_terminal(cli, talk):
 def test_inspect_tells_who_where_and_when_and_writes_nothing(cli, talk):
     lines = cli("inspect", talk).out.splitlines()
     assert lines[0] == "talk.wav: 0:06.0 at 16000 Hz, 2 talkers, panned"
-    assert lines[2].split()[:3] == ["source-1", "20", "deg"] and lines[-1].endswith("source-2")
+    assert lines[2].split()[:3] == ["source-1", "left", "0:00.1"] and lines[-1].endswith("source-2")
     report = json.loads(cli("inspect", talk, "--json").out)
     assert report["sources"][1]["active"][0][0] == pytest.approx(2.4, abs=0.5)
     assert names(".") == [talk]

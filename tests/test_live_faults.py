@@ -3,6 +3,8 @@
 import ctypes
 import json
 import queue
+import re
+import shlex
 import sys
 import threading
 from types import SimpleNamespace
@@ -18,10 +20,12 @@ from streamsep.io.capture import Microphone
 from streamsep.io.devices import Device
 from streamsep.io.playback import Player
 from streamsep.io.portaudio import portaudio
+from streamsep.live import stages
 from streamsep.live.recorder import Recorder
 from streamsep.results import Piece
 from streamsep.tuning import live as tuning
 from tests import scenes
+from tests.virtual_mic import until
 
 RATE = scenes.RATE
 BLOCK = 512
@@ -190,6 +194,7 @@ def test_channels_picks_two_inputs_and_nan_is_kept_out(card, streamsep, tmp_path
         (lambda sound: sound[:, [0, 0]], "same signal"),
         (lambda sound: sound * [1, 0], "right channel is dead"),
         (lambda sound: np.clip(sound * [20, 1], -1, 1), "clipping on the left"),
+        (lambda sound: sound * 0.005, "too quiet"),
         (lambda sound: sound * 0, "completely silent"),
     ],
 )
@@ -309,6 +314,27 @@ def test_an_output_that_cannot_take_the_inputs_rate_gets_its_own(card):
     with Player(INTERFACE, 8000, 1) as listener:
         listener.write(Piece(tone, np.zeros((2000, 2), np.float32)))
         assert np.abs(np.fft.rfft(card.pull(4000)[:, 0], RATE)).argmax() == 500
+
+
+def test_what_is_said_while_the_separation_loads_is_recorded(card, live, tmp_path, monkeypatch):
+    sound, load = scenes.panned(degrees=[20, 70], seconds=4).mixture, stages.load_stages
+
+    def load_once_all_is_on_disk(*arguments):
+        until(lambda: any(path.stat().st_size >= sound.nbytes for path in tmp_path.rglob("input.wav")), "the input")
+        return load(*arguments)
+
+    monkeypatch.setattr(stages, "load_stages", load_once_all_is_on_disk)
+    card.script = lambda: card.deliver(sound)
+    np.testing.assert_array_equal(live(4, "--method", "geometric").files["input"], sound)
+
+
+def test_two_runs_separated_afterwards_do_not_collide(card, live, streamsep, tmp_path):
+    card.script = lambda: card.deliver(scenes.panned(degrees=[20, 70], seconds=2).mixture)
+    for _ in range(2):
+        told = streamsep("live", "--device", "pair", "--seconds", 2, "--method", "geometric").err
+        command = shlex.split(re.search(r"streamsep (separate .*)", told)[1])
+        assert streamsep(*command, "--method", "geometric").status == 0
+    assert len(list(tmp_path.glob("separated/live-*-input/source-1.wav"))) == 2
 
 
 @pytest.mark.parametrize("killed", [False, True])

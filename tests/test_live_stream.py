@@ -11,6 +11,7 @@ import subprocess
 import sys
 import termios
 import threading
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -92,6 +93,28 @@ def test_a_room_is_separated_as_it_is_heard(mic, tmp_path):
     for number in (1, 2):
         kinds = [e["event"] for e in run.events if e.get("source") == number and e["event"] != "move"]
         assert kinds[0] == "appear" and kinds[1:] == ["start", "stop"] * (len(kinds) // 2) != []
+
+
+def test_three_named_hosts_on_four_inputs(tmp_path):
+    scene = scenes.hosts(3, microphones=4)
+    with virtual_mic(RATE, 4) as mic:
+        run = mic.live("-o", tmp_path, "--fast", "--channels", "1,2,3,4", "--names", "ann,bo,cy")
+        mic.play(scene.mixture).wait(PATIENCE)
+        heard = recorded(run)
+        until(lambda: recorded(run) > heard + 2, "the end of the sound")
+        run.process.send_signal(signal.SIGINT)
+        status, end = run.finish()
+    files, sources = read(run.folder), end["report"]["sources"]
+    assert status == 0 and files["input"].shape[1] == files["rest"].shape[1] == 4
+    assert [(source["file"], source["microphone"]) for source in sources] == [
+        ("ann.wav", 1),
+        ("bo.wav", 2),
+        ("cy.wav", 3),
+    ]
+    span = slice(start := offset(files["input"][:, 0], scene.mixture[:, 0]), start + len(scene.mixture))
+    tracks, late = np.stack([files[name][span] for name in ("ann", "bo", "cy")], axis=1), slice(8 * RATE, None)
+    scene = replace(scene, mixture=scene.mixture[late], images=scene.images[:, late])
+    assert scenes.sdr(tracks[late], scene) > scenes.sdr(scene.mixture[:, :3], scene) + 3
 
 
 def test_seconds_gives_that_length_in_plain_lines(mic, tmp_path):

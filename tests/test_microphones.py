@@ -55,7 +55,8 @@ def test_each_host_has_their_own_microphone_whatever_its_gain_and_an_empty_seat_
 
 def test_a_stream_takes_its_channels_from_the_first_block():
     separator = streamsep.StreamSeparator(RATE, fast=True)
-    assert separator.split(HOSTS.mixture).rest.shape == HOSTS.mixture.shape and len(separator.sources) == 3
+    assert separator.split(HOSTS.mixture).rest.shape == HOSTS.mixture.shape
+    assert [source.channel for source in separator.sources if source.confidence] == [0, 1, 2]
     with pytest.raises(streamsep.StreamsepError, match=r"\(samples, 3\)"):
         separator.process(HOSTS.mixture[:, :2])
     with pytest.raises(streamsep.StreamsepError, match="2 to 8 microphones"):
@@ -175,4 +176,4 @@ def test_gated_microphones_are_not_taken_for_dead_ones(closed, streaming):
     times = np.arange(len(scene.mixture)) / RATE
     gates = np.transpose([sum((a < times) & (times < b) for a, b in turns) for turns in scenes.in_turns(4, 24)])
     result = streamsep.separate(scene.mixture * np.maximum(gates, closed), RATE, fast=True, streaming=streaming)
-    assert [source.channel for source in result.sources if source.confidence] == [0, 1, 2, 3]
+    assert sorted(source.channel for source in result.sources if source.confidence) == [0, 1, 2, 3]

@@ -11,7 +11,6 @@ import soundfile
 import soxr
 
 from streamsep.dsp.recordings import LazyRecording, stacked
-from streamsep.errors import InputError
 from streamsep.io.recorders import Recorder, join, overlap, pair_details
 from tests import scenes
 
@@ -163,8 +162,8 @@ def test_both_recorders_may_jump_and_drift():
     pair, _ = joined(mono(without(first, (30, 0.02))), mono(second))
     assert pair.offset == pytest.approx(1, abs=0.001) and pair.drift_ppm == pytest.approx(70, abs=2)
     assert [(jump.recorder, round(jump.time), round(jump.seconds, 3)) for jump in pair.jumps] == [
-        (1, 11, 0.02),
         (0, 30, 0.02),
+        (1, 11, 0.02),
     ]
 
 
@@ -198,13 +197,13 @@ def test_a_reflection_is_no_offset(talkers, late, delays_ms):
     assert pair.offset == pytest.approx(late, abs=0.01 * bool(late)) and not pair.jumps
 
 
-def test_unrelated_files_are_refused():
+def test_unrelated_files_are_kept_and_start_together():
     voices = scenes.voices(2, 10)
-    with pytest.raises(InputError, match="share no sound"):
-        joined(mono(voices[:, 0]), mono(voices[RATE:, 1]))
+    pair, result = joined(mono(voices[:, 0]), mono(voices[RATE:, 1]))
+    assert not pair.shares_sound and np.array_equal(result, np.c_[voices[:, 0], np.pad(voices[RATE:, 1], (0, RATE))])
 
 
 @pytest.mark.parametrize("sound", [np.zeros((RATE, 2), np.float32), scenes.voices(2, 10), scenes.voices(2, 1)[:3]])
 def test_files_of_one_length_that_cannot_be_checked_are_taken_as_they_are(sound):
     pair, result = joined(mono(sound[:, 0]), mono(sound[:, 1]))
-    assert np.array_equal(result, sound) and "taken as they are" in pair.warnings[0]
+    assert np.array_equal(result, sound) and not pair.shares_sound

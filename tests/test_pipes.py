@@ -50,7 +50,7 @@ def wait_for(condition):
 
 def test_a_talker_not_yet_heard_is_a_silent_channel():
     stream = io.BytesIO()
-    pipe = PipeWriter(RATE, 4, stream=stream)
+    pipe = PipeWriter(RATE, 2, stream=stream)
     for talkers in range(3):
         pipe.write(Piece(np.ones((1, talkers, 2), np.float32), np.zeros((1, 2), np.float32)))
     assert soundfile.read(io.BytesIO(stream.getvalue()))[0].tolist() == [[0, 0, 0, 0], [1, 1, 0, 0], [1, 1, 1, 1]]

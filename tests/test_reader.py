@@ -379,9 +379,11 @@ def test_unused_and_copied_channels_are_passed_over(tmp_path):
     assert np.array_equal(microphones(path, channels=(4, 1))[0], SOUND[:, ::-1])
 
 
-def test_three_microphones_need_a_choice(tmp_path):
-    soundfile.write(path := tmp_path / "desk.wav", np.c_[SOUND, SOUND[::-1, 0]], RATE)
-    with pytest.raises(InputError, match=r"channels 1 \(-\d+ dB\), 2 .*, 3 .* --channels 1,2"):
+def test_nine_microphones_need_a_choice(tmp_path):
+    soundfile.write(
+        path := tmp_path / "desk.wav", np.transpose([np.roll(SOUND[:, 0], 999 * k) for k in range(9)]), RATE
+    )
+    with pytest.raises(InputError, match=r"limit is 8. .* channels 1 \(-\d+ dB\), 2 .*, 9 .* --channels 1,2"):
         microphones(path)
 
 

@@ -143,7 +143,7 @@ def test_integer_samples_have_full_scale_at_one(dtype):
     assert [s.level_db for s in integers.sources] == pytest.approx([s.level_db for s in floats.sources], abs=0.2)
 
 
-@pytest.mark.parametrize("block", [[[0.0, 0.0], [0.0]], np.zeros((5, 3)), "sound", [[np.nan, 0]]])
+@pytest.mark.parametrize("block", [[[0.0, 0.0], [0.0]], np.zeros((5, 9)), "sound", [[np.nan, 0]]])
 def test_a_bad_block_is_named(block):
     with pytest.raises(streamsep.StreamsepError, match="The audio"):
         streamsep.StreamSeparator(16000, fast=True).process(block)

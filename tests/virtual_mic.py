@@ -59,9 +59,12 @@ class VirtualMic:
         # Not under pytest's folder, whose path can be too long for a socket.
         self._home = home = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="virtual-mic.")))
         (home / "alsa.conf").write_text("pcm.default { type pulse }\n")  # and no other device
-        sink = f"load-module module-null-sink rate={rate} channels={channels} format=float32le norewinds=1 sink_name="
+        # In ALSA's order, or the server would remix them.
+        self._map = ",".join(["front-left", "front-right", "rear-left", "rear-right"][:channels])
+        sink = f"load-module module-null-sink rate={rate} channel_map={self._map} format=float32le norewinds=1"
         (home / "server.pa").write_text(
-            f"{sink}mic\n{sink}speaker\nset-default-source mic.monitor\nset-default-sink speaker\n"
+            f"{sink} sink_name=mic\n{sink} sink_name=speaker\n"
+            "set-default-source mic.monitor\nset-default-sink speaker\n"
             f"load-module module-native-protocol-unix socket={home}/socket\n"
         )
         self._environment = os.environ | {
@@ -119,7 +122,13 @@ class VirtualMic:
 
     @property
     def _raw(self):
-        return ["--raw", "--format=float32le", f"--channels={self._channels}", f"--rate={self.rate}"]
+        return [
+            "--raw",
+            "--format=float32le",
+            f"--channels={self._channels}",
+            f"--channel-map={self._map}",
+            f"--rate={self.rate}",
+        ]
 
 
 @contextmanager

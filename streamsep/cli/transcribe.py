@@ -14,7 +14,6 @@ from streamsep.cli.console import plain, say
 from streamsep.cli.progress import Bars
 from streamsep.errors import InputError
 from streamsep.options import DEFAULT_LATENCY_MS
-from streamsep.progress import Progress, divided, unreported
 
 _SEPARATING_COST = 0.1  # against transcribing, for the progress bar
 
@@ -77,6 +76,7 @@ def transcribe(
     from streamsep.io.inputs import InputSpec
     from streamsep.io.transcript import TRANSCRIPT_NAMES
     from streamsep.models.whisper import DEFAULT_MODEL, Whisper, check_request
+    from streamsep.progress import Progress, divided, unreported
 
     check_request(model or DEFAULT_MODEL, language)
     if output == "-":

@@ -39,7 +39,7 @@ class Absences:
 
         # A channel may be silent only because its talker is: behind a gate, or as a remote guest's.
         if self._is_gated or outages.is_isolated:
-            counts, at_first = np.zeros_like(self._silent), ~self._has_sounded
+            counts = at_first = np.zeros_like(self._silent)
         else:
             counts = outages.shares_sound
             at_first = outages.shares_sound | ~(self._is_exclusive | outages.was_active)

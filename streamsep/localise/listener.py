@@ -17,7 +17,13 @@ from streamsep.localise.signatures.model import Signatures
 from streamsep.localise.steering import on_half_circle
 from streamsep.results import Audio, Mixing, Source
 from streamsep.tuning import learner as tuning
-from streamsep.tuning.coupling import FRAME_SECONDS, LIVE_OVERLAP, QUICK_FRAME_SECONDS, REFLECTION_SECONDS, SAME_LAG_SECONDS
+from streamsep.tuning.coupling import (
+    FRAME_SECONDS,
+    LIVE_OVERLAP,
+    QUICK_FRAME_SECONDS,
+    REFLECTION_SECONDS,
+    SAME_LAG_SECONDS,
+)
 
 
 def main_paths(signatures: Signatures, muted: tuple[int, ...] = ()) -> list[Source]:

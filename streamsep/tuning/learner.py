@@ -63,6 +63,7 @@ MOST_PLACES = 12  # eight people, some of them at two seats, and a few other sou
 
 # --- Confidence
 
+DITHER_DB = -50.0  # under the loudest channel, in one that is silent: as much as the best separated rigs bleed
 ADMITTED, GIVEN_UP = 0.6, 0.22
 BELIEVED, DISBELIEVED = 0.97, 0.08  # a stream cannot take back a track, and is slow to give one up
 PATIENCE = 0.25  # one verdict leaves at least this share of a place's confidence

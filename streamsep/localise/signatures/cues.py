@@ -72,11 +72,13 @@ class CueMaker:
         self.hertz = np.concatenate([view.hertz for view in self._views])[IN_ORDER.argsort()]
         self.delay_meter = DelayMeter(IN_ORDER[: VIEWS[0].tiles * TILE_BINS], self._views[0].hertz)
         self.channels = channels
+        self._dither = np.random.default_rng(0).normal(0, ratio(tuning.DITHER_DB / 2), (channels, self.hop))
         self._before, self.made = np.zeros((channels, max(sizes) // 2), np.float32), 0
 
     def process(self, block: Audio) -> Cues:
         count, overlap = len(block) // self.hop, self._before.shape[1]
         sound = np.concatenate([self._before, block[: count * self.hop].T], axis=1, dtype=np.float32)
+        self._fill_silence(sound[:, overlap:].reshape(len(sound), count, self.hop))
         self._before = sound[:, -overlap:]
         points, powers = np.zeros((count, len(sound) ** 2 + 1, BINS), np.float32), np.zeros(count)
         first = 0
@@ -87,6 +89,11 @@ class CueMaker:
         heard = np.flatnonzero(weights.sum(axis=1) > tuning.LEAST_POINTS)
         numbers, self.made = self.made + heard, self.made + count
         return self._measured(points[heard], weights[heard], numbers, powers[heard])
+
+    def _fill_silence(self, hops: np.ndarray) -> None:
+        """Behind a closed gate a channel is exactly zero, and no signature can be compared with one of lower rank."""
+        channels, numbers = np.nonzero(~hops.any(axis=2))
+        hops[channels, numbers] = self._dither[channels] * np.abs(hops[:, numbers]).max(axis=0)
 
     def without(self, cues: Cues, channels: tuple[int, ...]) -> Cues:
         """As if there were no such channels."""
