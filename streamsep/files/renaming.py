@@ -32,8 +32,9 @@ def _rewrite_transcript(folder: Path, draft: Path, report: Report) -> tuple[list
     with suppress(OSError, ValueError, LookupError, TypeError):
         transcript = json.loads((folder / TRANSCRIPT_NAMES[-1]).read_bytes())
         before = rendered(transcript)
+        speakers = {source.get("number", k + 1): name_of(report, k) for k, source in enumerate(report["sources"])}
         for line in transcript["lines"]:
-            line["speaker"] = name_of(report, line["source"] - 1)
+            line["speaker"] = speakers[line["source"]]
         for name, content in rendered(transcript).items():
             if name == TRANSCRIPT_NAMES[-1] or (
                 name in present and (folder / name).read_bytes() == before[name].encode()

@@ -55,7 +55,8 @@ def transcribe_result(
         stages = divided(progress, *(turns.seconds for turns in talkers.values()))
         for (talker, turns), stage in zip(talkers.items(), stages, strict=True):
             words = _followed(whisper.words(turns.speech(), language), turns.seconds, stage)
-            lines += [{"source": talker + 1, "speaker": name_of(report, talker), **line} for line in turns.lines(words)]
+            who = {"source": report["sources"][talker].get("number", talker + 1), "speaker": name_of(report, talker)}
+            lines += [who | line for line in turns.lines(words)]
         made = {"model": whisper.name, "language": language}
         transcript = {"format_version": FORMAT_VERSION, **made, "lines": sorted(lines, key=lambda line: line["start"])}
         for name, content in rendered(transcript).items():

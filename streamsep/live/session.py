@@ -175,7 +175,7 @@ class Session:
                 write(item)
             self._position += len(item.rest)
             if self._running:
-                self._running[0].meter.process(item.tracks, item.arrivals)
+                self._running[0].hear(item)
                 if abs(self.seconds - self.status.seconds) >= tuning.LOOK_SECONDS:
                     self._look(*self._running)
 

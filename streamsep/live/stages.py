@@ -10,7 +10,8 @@ from streamsep.health.monitor import ChannelMonitor
 from streamsep.options import Options
 from streamsep.pipeline.causal import AlignedStream
 from streamsep.pipeline.stream import warm_up
-from streamsep.talkers.activity import ActivityMeter
+from streamsep.results import Piece
+from streamsep.talkers.activity import ActivityMeter, with_floor
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,9 @@ class Stages:
     stream: AlignedStream
     meter: ActivityMeter
     monitor: ChannelMonitor
+
+    def hear(self, piece: Piece) -> None:
+        self.meter.process(with_floor(piece.tracks, piece.rest, piece.channels), piece.arrivals)
 
 
 class _Abandoned(BaseException):

@@ -82,7 +82,8 @@ class Timeline:
             due.append(self._detours.popleft())
         for (position, cause), group in groupby(due, key=lambda detour: detour[:2]):
             if position - start > done:
-                yield Piece(piece.tracks[done : position - start], piece.rest[done : position - start])
+                part = slice(done, position - start)
+                yield Piece(piece.tracks[part], piece.rest[part], piece.channels)
                 done = position - start
             parts = [samples for _, _, samples in group]
             yield Gap(sum(map(len, parts)), cause)

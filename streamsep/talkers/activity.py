@@ -133,6 +133,11 @@ class ActivityMeter:
         return round(max(0.0, (start - 2) * seconds), 3), min(length, round((end + 3) * seconds, 3))
 
 
+def with_floor(tracks: Audio, rest: Audio, channels: Sequence[int]) -> Audio:
+    """The tracks as the meter should hear them, each with a little of the rest at its microphone, if that is known."""
+    return tracks + np.float32(ratio(tuning.REST_DB / 2)) * rest[:, list(channels)] if channels else tracks
+
+
 def _speech(turns: NDArray[np.float64], usual: float) -> NDArray[np.float64]:
     """Drop what hindsight shows to be leakage from before the talker first spoke, or a noise switched on."""
     rivalled = turns[:, _RIVALLED] >= _LEAST_FRAMES

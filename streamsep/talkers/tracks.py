@@ -6,7 +6,7 @@ import numpy as np
 
 from streamsep.options import Options
 from streamsep.results import Images, Layout, Piece, Summary
-from streamsep.talkers.activity import ActivityMeter
+from streamsep.talkers.activity import ActivityMeter, with_floor
 from streamsep.talkers.room_tone import RoomTone
 
 NO_TALKER = "No talker was found, so there are no tracks. All of the sound is in the rest."
@@ -34,8 +34,8 @@ class Tracks:
         channels = [source.channel for source in self.layout.sources]
         tracks, rest, tone = images.at(channels), images.rest(), None
         # What leaks from music into a track is told from speech as what leaks from a talker is.
-        others = images.other_sounds
-        self.activity.process(tracks if others is None else np.column_stack([tracks, others]), arrivals)
+        heard, others = with_floor(tracks, rest, channels), images.other_sounds
+        self.activity.process(heard if others is None else np.column_stack([heard, others]), arrivals)
         self._position += len(rest)
         tracks = images.whole() if self._options.stereo else tracks
         if self._tone:

@@ -11,6 +11,7 @@ METER_DB_PER_SECOND = 40.0  # slow enough for the eye
 USUAL_RISE_SECONDS, USUAL_FALL_SECONDS = 0.15, 4.0
 
 ABOVE_NOISE_DB = 9.0  # steady noise never is
+REST_DB = -26.0  # of the rest is put back for the meter: what a denoiser leaves of noise is too fitful to be a floor
 RIVALS_DB = -3.0  # of the loudest other track: leakage never is
 BURIED_DB = -21.0  # of the loudest other track: leakage, whatever else is known
 NEAR_USUAL_DB = -9.0  # speech, even under a louder talker
