@@ -90,7 +90,7 @@ class Measures:
             one, other = one / (np.abs(one) + TINY), other / (np.abs(other) + TINY)
         powers = (np.abs(one) ** 2).sum(axis=0) * (np.abs(other) ** 2).sum(axis=0)
         coherence = np.abs((one * other.conj()).sum(axis=0)) ** 2 / (powers + TINY)
-        return bool(coherence.mean() > 1 / max(1, np.count_nonzero(other.any(axis=1))) + tuning.SHARED_COHERENCE)
+        return bool(coherence.mean() > 1 / max(1, int(other.any(axis=1).sum())) + tuning.SHARED_COHERENCE)
 
 
 @lru_cache(4)
