@@ -197,6 +197,15 @@ def test_a_reflection_is_no_offset(talkers, late, delays_ms):
     assert pair.offset == pytest.approx(late, abs=0.01 * bool(late)) and not pair.jumps
 
 
+def test_an_echo_that_two_far_microphones_take_for_a_jump_is_overruled_by_a_nearer_one():
+    one, other = scenes.voices(2, 30).T
+    echo = np.r_[one[: 12 * RATE], np.roll(one, RATE // 50)[12 * RATE : 20 * RATE], one[20 * RATE :]]
+    first, between, last = one, 0.3 * one + other, (other + 0.3 * echo)[RATE:]
+    assert joined(mono(first), mono(last))[0].jumps
+    join(recorders := [Recorder("", mono(sound)) for sound in (first, between, last)], lambda _: None)
+    assert [(round(each.clock.offset, 2), each.clock.gaps) for each in recorders] == [(0, ()), (0, ()), (1, ())]
+
+
 def test_unrelated_files_are_kept_and_start_together():
     voices = scenes.voices(2, 10)
     pair, result = joined(mono(voices[:, 0]), mono(voices[RATE:, 1]))

@@ -39,6 +39,14 @@ def test_events_tell_each_turn_from_its_true_start_whatever_the_blocks():
         assert times == pytest.approx(np.ravel(turns), abs=0.35)
 
 
+def test_the_tracks_are_finished_when_the_reader_of_the_events_has_gone(tmp_path):
+    soundfile.write(tmp_path / "talk.wav", SCENE.mixture, RATE, "FLOAT")
+    command = [sys.executable, "-m", "streamsep", "separate", "talk.wav", "--streaming", "--fast", "--events"]
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE) as process:
+        process.stdout.close()
+    assert process.returncode == 0 and (tmp_path / "separated/talk/source-2.wav").exists()
+
+
 def test_the_command_prints_the_same_events(cli):
     soundfile.write("talk.wav", SCENE.mixture, RATE, "FLOAT")
     for _ in range(2):  # the second time, the result is already there

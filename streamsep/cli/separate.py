@@ -4,7 +4,7 @@ import json as jsonlib
 import sys
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TextIO
 
 import typer
 
@@ -13,6 +13,7 @@ from streamsep.cli.console import say
 from streamsep.cli.progress import Bars
 from streamsep.cli.signals import end_stdin_on_stop
 from streamsep.errors import InputError
+from streamsep.io.descriptors import to_nowhere
 from streamsep.options import DEFAULT_LATENCY_MS, MAX_TALKERS
 
 
@@ -87,7 +88,7 @@ def separate(
     if events and (work.is_batch or not streaming):
         raise InputError("--events tells what happens in one stream. Give one recording, and --streaming.")
     out = sys.stderr if output == "-" else sys.stdout
-    told = Events(lambda event: print(jsonlib.dumps(event), file=out, flush=True), given or ()) if events else None
+    told = Events(partial(_print_event, out), given or ()) if events else None
     if streaming and inputs == [STDIN]:
         end_stdin_on_stop()
 
@@ -121,3 +122,11 @@ def separate(
         results.end_events(result.report, told, folder=str(result.folder))
     else:
         results.show_result(result, as_json=json)
+
+
+def _print_event(out: TextIO, event: object) -> None:
+    """The tracks are still wanted when the reader of the events has gone."""
+    try:
+        print(jsonlib.dumps(event), file=out, flush=True)
+    except OSError:
+        to_nowhere(out.fileno())

@@ -10,7 +10,7 @@ import numpy as np
 from streamsep.io.alignment import Alignment, find_alignment, middle
 from streamsep.io.clock import Clock, timing_of
 from streamsep.io.lags import Votes
-from streamsep.progress import Progress, divided
+from streamsep.progress import Progress, divided, unreported
 from streamsep.results import Audio, Recording
 from streamsep.tuning import synchronisation as tuning
 
@@ -80,12 +80,10 @@ def join(recorders: Sequence[Recorder], progress: Progress, scratch: Path | None
     groups = [[recorders[0]]]
     for count, stage in enumerate(divided(progress, *[1] * (len(recorders) - 1)), 1):
         new = recorders[count]
-        # Files of one length are most likely from one recorder, and must then stay in step to the sample.
-        for known in sorted(recorders[:count], key=lambda known: known.seconds != new.seconds):
-            group = next(group for group in groups if known in group)
-            if _joins(new, known, group, stage, scratch):
-                group.append(new)
-                break
+        if match := _best_match(new, recorders[:count], stage, scratch):
+            group = next(group for group in groups if match[0] in group)
+            _take_clock(new, *match, group)
+            group.append(new)
         else:
             groups.append([new])
             lags = ((known, _lag_by_timecode(known, new)) for known in recorders[:count])
@@ -122,11 +120,23 @@ def _lag_by_timecode(known: Recorder, new: Recorder) -> float | None:
     return lag if shared > min(known.seconds, new.seconds) / 4 else None
 
 
-def _joins(new: Recorder, known: Recorder, group: list[Recorder], progress: Progress, scratch: Path | None) -> bool:
-    """Whether `new` shares sound with one that is `known`, and has so been given its clock."""
-    guess = _lag_by_timecode(known, new) or 0.0
-    if (found := find_alignment(known.clock.filled(known.sound), new.sound, guess, scratch, progress)) is None:
-        return False
+def _best_match(
+    new: Recorder, others: Sequence[Recorder], progress: Progress, scratch: Path | None
+) -> tuple[Recorder, Alignment] | None:
+    """One that `new` shares sound with. Far microphones can take an echo for a jump, so then the clearest decides."""
+    matches = []
+    # Files of one length are most likely from one recorder, and must then stay in step to the sample.
+    ordered = sorted(others, key=lambda known: known.seconds != new.seconds)
+    for known in ordered:
+        guess, told = _lag_by_timecode(known, new) or 0.0, progress if known is ordered[0] else unreported
+        if found := find_alignment(known.clock.filled(known.sound), new.sound, guess, scratch, told):
+            matches.append((known, found))
+            if not (matches[0][1].jumps or matches[0][1].suspect):
+                break
+    return max(matches, key=lambda match: match[1].talkers["weight"].sum(), default=None)
+
+
+def _take_clock(new: Recorder, known: Recorder, found: Alignment, group: list[Recorder]) -> None:
     one_length = known.sound.rate == new.sound.rate and known.seconds == new.seconds
     lag, drift = _believed(found, one_length, min(known.seconds, new.seconds))
     base = known.clock
@@ -137,7 +147,6 @@ def _joins(new: Recorder, known: Recorder, group: list[Recorder], progress: Prog
     new.clock = Clock(base.offset - base.stretch * lag / (1 + drift), base.stretch / (1 + drift), gaps)
     known.suspect += [(start + end) / 2 for start, end in found.suspect]
     known.shares_sound = new.shares_sound = True
-    return True
 
 
 def _believed(found: Alignment, one_length: bool, seconds: float) -> tuple[float, float]:
