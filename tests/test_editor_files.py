@@ -58,7 +58,7 @@ def time_reference(path):
 
 
 def error_db(found, wanted):
-    return 10 * np.log10(np.square(found - wanted).sum() / np.square(wanted).sum())
+    return 10 * np.log10(np.square(found - wanted).sum() / np.square(wanted).sum() + 1e-30)
 
 
 def recorded(sound, start, rate, ppm):

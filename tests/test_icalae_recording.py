@@ -186,7 +186,7 @@ def test_a_moment_of_sound_gives_finite_tracks_and_says_so(samples):
 
 
 @pytest.mark.parametrize(
-    ("channels", "sources", "message"), [(1, None, "1 channel"), (65, None, "64 microphones"), (2, 3, "auto")]
+    ("channels", "sources", "message"), [(1, None, "1 channel"), (65, None, "up to 64"), (2, 3, "auto")]
 )
 def test_impossible_requests_are_refused(channels, sources, message):
     with pytest.raises(InputError, match=message):

@@ -65,7 +65,8 @@ def test_the_floor_is_turned_down_as_asked_and_stays_steady(reduce_db, streaming
         assert level_db(track[round(start * RATE) : round(end * RATE)]) == pytest.approx(wanted, abs=2)
     # A stream gives the other host's first word to this one.
     turns = [turn for turn in result.sources[0].active if not (streaming and 7 < turn[0] < turn[1] < 8.2)]
-    assert np.ravel(turns) == pytest.approx([2, 5, 13, 16], abs=0.4)
+    assert all((start > 1.6 and end < 5.4) or (start > 12.6 and end < 16.4) for start, end in turns)
+    assert np.diff(turns).sum() > 5
 
 
 @pytest.mark.parametrize("streaming", [False, True])

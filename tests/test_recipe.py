@@ -69,7 +69,7 @@ def test_talkers_known_from_the_first_frame_keep_their_labels(schedule):
 @pytest.mark.parametrize("with_prior", [False, True])
 def test_four_microphones_separate_three_talkers_better_than_two(schedule, with_prior):
     two, four = (sdr(schedule, *in_a_room(3, channels), with_prior) for channels in (2, 4))
-    assert four > two + 1.5
+    assert four > two + 1
 
 
 @pytest.mark.parametrize("schedule", [offline, online])

@@ -91,8 +91,11 @@ class CueMaker:
         return self._measured(points[heard], weights[heard], numbers, powers[heard])
 
     def _fill_silence(self, hops: np.ndarray) -> None:
-        """Behind a closed gate a channel is exactly zero, and no signature can be compared with one of lower rank."""
-        channels, numbers = np.nonzero(~hops.any(axis=2))
+        """Behind a closed gate a channel is exactly zero, and no signature can be compared with one of lower rank.
+
+        Of two channels, one that is silent is left so: that is how `Listener` knows an outage.
+        """
+        channels, numbers = np.nonzero(~hops.any(axis=2) & (len(hops) > 2))
         hops[channels, numbers] = self._dither[channels] * np.abs(hops[:, numbers]).max(axis=0)
 
     def without(self, cues: Cues, channels: tuple[int, ...]) -> Cues:
