@@ -2,11 +2,12 @@
 
 The paper leaves its protocol open. Here a trial has 46,000 samples, directions drawn on the half circle at
 least 20 degrees apart, and either different readers at equal level or Laplacian values that are zero nine
-times in ten. E(A, B) is the median over the trials whose count is right.
+times in ten. E(A, B) is the median over the trials whose count is right; the others are left out.
 """
 
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -33,15 +34,15 @@ def unit_columns(degrees: ArrayLike) -> np.ndarray:
     return np.array([np.cos(np.deg2rad(degrees)), np.sin(np.deg2rad(degrees))])
 
 
-def on_samples(audio: np.ndarray) -> np.ndarray:
-    return GeometricLearner().partial_fit(audio).mixing_
+def on_samples(audio: np.ndarray, rule: str = "improved") -> np.ndarray:
+    return GeometricLearner(rule=rule).partial_fit(audio).mixing_
 
 
 def on_points(audio: np.ndarray) -> np.ndarray:
     return unit_columns([source.pan_degrees for source in separate(audio, RATE, fast=True).sources])
 
 
-SYSTEMS = {"Raw samples": on_samples, "Default cues": on_points}
+SYSTEMS = {"Its rule": partial(on_samples, rule="paper"), "Improved rule": on_samples, "Default method": on_points}
 
 
 def crosstalking_error(true: np.ndarray, found: np.ndarray) -> float:
@@ -65,8 +66,8 @@ def mixed(sources: np.ndarray, mixing: np.ndarray) -> np.ndarray:
 
 
 def table(title: str, files: list[Path], make: Callable, samples: int, paper: dict, most: int, trials: int) -> None:
-    # Sparse values are white noise to a spectrum, so only the paper's system is meant for them.
-    systems = dict(list(SYSTEMS.items())[:1]) if make is sparse else SYSTEMS
+    # Sparse values are white noise to a spectrum, so only the rules on samples are meant for them.
+    systems = dict(list(SYSTEMS.items())[:2]) if make is sparse else SYSTEMS
     names = ["Paper", *systems]
     print(f"\n### {title}\n\n| Sources |" + "".join(f" {name}: errors | E(A, B) |" for name in names))
     print("|---|" + "---|---|" * len(names))
@@ -97,7 +98,7 @@ def example(files: list[Path], trials: int) -> None:
             if (found := estimate(audio)).shape == true.shape:
                 correlation = np.corrcoef(voices, infer_sources(audio, found).T)[:3, 3:]
                 figures.append((crosstalking_error(true, found), amari_index(correlation)))
-        error, index = np.median(figures, axis=0)
+        error, index = np.median(figures or [[np.nan] * 2], axis=0)
         print(f"| {name} | {len(figures)} in {trials} | {error:.1e} | {index:.2f} |")
 
 

@@ -1,4 +1,4 @@
-"""The four experiments of Lee, Vrins and Verleysen (2008) beside FastICA and Picard, and mixtures of speech.
+"""The four experiments of Lee, Vrins and Verleysen (2008) beside peers, and mixtures of speech.
 
 python -m benchmarks.icalae_paper SPEECH_FOLDER [--quick]
 
@@ -17,11 +17,13 @@ import soundfile
 from scipy.linalg import hilbert
 from threadpoolctl import threadpool_limits
 
-from benchmarks.common import main
+from benchmarks.common import main, row, table
+from benchmarks.icalae_stages import contrast, endpoint_alone, on_cells, one_source, whitened
 from streamsep import ICALAE, separate
 
 PASS_DB = 15
 SPEECH_SECONDS = 10
+PAPER, SLOW_RUNS = "The paper's algorithm", 2
 
 Problem = tuple[np.ndarray, np.ndarray]
 """The mixtures (samples, channels), and the mixing matrix of the standardised sources."""
@@ -85,6 +87,15 @@ def picard(mixtures: np.ndarray) -> np.ndarray:
     return rotation @ whitening
 
 
+def qndiag(mixtures: np.ndarray, rate: int) -> np.ndarray:
+    """Pham's joint diagonalisation of the covariances of 20 ms blocks: it uses a voice's non-stationarity too."""
+    from qndiag import qndiag
+
+    whitening, size = whitened(mixtures), rate // 50
+    blocks = whitening.apply(mixtures[: len(mixtures) // size * size]).T.reshape(-1, size, whitening.rank)
+    return qndiag(blocks.mT @ blocks / size + 1e-9 * np.eye(whitening.rank))[0] @ whitening.forward
+
+
 def icalae_on_sound(mixtures: np.ndarray, rate: int) -> np.ndarray:
     """The matrix that `--method icalae` applied, read back from its tracks."""
     tracks = separate(mixtures, rate, method="icalae").tracks
@@ -100,9 +111,10 @@ def print_head(title: str) -> None:
 def print_rows(
     setting: str, make: Callable[[np.random.Generator], Problem], methods: dict[str, Method], runs: int
 ) -> None:
-    problems = [make(np.random.default_rng([2008, run, *setting.encode()])) for run in range(runs)]
+    all_problems = [make(np.random.default_rng([2008, run, *setting.encode()])) for run in range(runs)]
     for name, method in methods.items():
-        started = time.process_time()
+        problems = all_problems[: SLOW_RUNS if name.startswith(PAPER) else None]
+        started, runs = time.process_time(), len(problems)
         transfers = [method(mixtures) @ mixing for mixtures, mixing in problems]
         seconds = (time.process_time() - started) / runs
         means = [sir_db(transfer).mean() for transfer in transfers]
@@ -116,44 +128,67 @@ def print_rows(
         )
 
 
+def contrasts(counts: list[int], tail: int = 100) -> None:
+    """Why uniform sources are lost among many: the paper's contrast is then lower by chance than at such a source."""
+    table(f"The contrast in 5,000 samples, q = {tail}", "Sources", "A sparse source", "A uniform one", "Gaussian noise")
+    for count in counts:
+        rng = np.random.default_rng(count)
+        sources = paper_sources(count, 5000, rng)
+        sparse, noise = ~sources.all(axis=0), rng.standard_normal((5000, count))
+        sources, noise = (sources - sources.mean(axis=0)) / sources.std(axis=0), whitened(noise).apply(noise).T
+        depths = np.array([contrast(axis, sources, tail)[0] for axis in np.eye(count)])
+        chance = [contrast(one_source(noise, noise[:0], tail, rng), noise, tail)[0] for _ in range(3)]
+        row(count, *(f"{np.median(each):.2f}" for each in (depths[sparse], depths[~sparse], chance)))
+
+
 def run(speech: Path, quick: bool) -> None:
-    methods = {"ICALAE": icalae, "FastICA": fastica, "Picard": picard}
+    def methods(tail: int) -> dict[str, Method]:
+        """`tail` is the paper's q for the experiment."""
+        paper = partial(endpoint_alone, tail=tail)
+        return {"ICALAE": icalae, PAPER: paper, "FastICA": fastica, "Picard": picard}
 
     def runs(full: int) -> int:
         return 1 if quick else full
 
     with threadpool_limits(1), warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        for method in methods.values():  # imports and compilation are not timed
+        for method in methods(100).values():  # imports and compilation are not timed
             method(random_problem(6, 500, np.random.default_rng(0), 30)[0])
 
         print_head("Many sources, 5,000 samples (the paper passes past 400)")
-        for count, full in [(50, 10), (100, 3)] + ([] if quick else [(200, 3), (500, 1)]):
-            # At 500 Picard takes minutes, and it has failed long before.
-            chosen = {name: method for name, method in methods.items() if count < 500 or name != "Picard"}
+        for count, full in [(50, 10), (100, 3)] + ([] if quick else [(200, 1), (500, 1)]):
+            most = {"Picard": 100, PAPER: 200}  # beyond these they take many minutes
+            chosen = {name: method for name, method in methods(100).items() if count <= most.get(name, count)}
             print_rows(f"{count} sources", partial(random_problem, count, 5000), chosen, runs(full))
+        contrasts([50, 100] if quick else [50, 100, 200, 500])
 
         print_head("Few samples, 50 sources (the paper passes under 250)")
-        for samples in (500, 250, 200, 150):
-            print_rows(f"{samples} samples", partial(random_problem, 50, samples), methods, runs(10))
+        for samples in (500, 250, 150):
+            print_rows(f"{samples} samples", partial(random_problem, 50, samples), methods(20), runs(10))
 
         print_head("Hilbert-conditioned mixing, 5,000 samples (the paper passes up to 13)")
-        for count in (10, 13, 14, 15):
-            print_rows(f"{count} sources", partial(hilbert_problem, count, 5000), methods, runs(10))
+        for count in (10, 13, 15):
+            print_rows(f"{count} sources", partial(hilbert_problem, count, 5000), methods(25), runs(10))
 
-        print_head("Noise, 50 sources (the paper degrades quickly)")
-        for samples in (1000, 5000):
-            for snr_db in range(0, 61, 30 if quick else 10):
-                make = partial(random_problem, 50, samples, snr_db=snr_db)
-                print_rows(f"{samples} samples, SNR {snr_db} dB", make, methods, runs(3))
+        print_head("Noise, 50 sources in 5,000 samples (the paper degrades quickly)")
+        for snr_db in (20, 40, 60):
+            print_rows(f"SNR {snr_db} dB", partial(random_problem, 50, 5000, snr_db=snr_db), methods(100), runs(3))
 
         print_head(f"Speech, {SPEECH_SECONDS} s, as many channels as talkers")
         clips = sorted(speech.rglob("*.flac"))
         rate = soundfile.info(clips[0]).samplerate
-        methods["ICALAE"] = partial(icalae_on_sound, rate=rate)
-        methods["ICALAE"](speech_problem(clips, 2, rate, np.random.default_rng(0))[0])
-        for count in range(2, min(8, len(clips)) + 1):
-            print_rows(f"{count} talkers", partial(speech_problem, clips, count, rate), methods, runs(3))
+        on_speech = {
+            "--method icalae": partial(icalae_on_sound, rate=rate),
+            "Its start alone": partial(on_cells, rate=rate, start=True, finish=False),
+            "Its finish alone": partial(on_cells, rate=rate, start=False, finish=True),
+            f"{PAPER}, on the waveform": partial(endpoint_alone, tail=100),
+            "qndiag": partial(qndiag, rate=rate),
+            "Picard": picard,
+        }
+        for method in on_speech.values():
+            method(speech_problem(clips, 2, rate, np.random.default_rng(0))[0])
+        for count in (count for count in (2, 4, 8) if count <= len(clips)):
+            print_rows(f"{count} talkers", partial(speech_problem, clips, count, rate), on_speech, runs(3))
 
 
 if __name__ == "__main__":

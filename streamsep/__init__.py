@@ -4,7 +4,7 @@ import os
 
 import lazy_loader
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # ONNX Runtime would store a device id and queue events for upload. Only this, before its import, stops both.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"

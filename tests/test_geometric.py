@@ -5,7 +5,7 @@ import pytest
 
 from benchmarks.geometric_paper import amari_index, crosstalking_error, mixed, sparse
 from benchmarks.hard_scenes import Draw
-from streamsep import GeometricLearner, StreamSeparator, separate
+from streamsep import GeometricLearner, StreamSeparator, StreamsepError, separate
 from streamsep.localise.steering import unit_columns
 from tests import scenes
 from tests.scenes import RATE
@@ -106,3 +106,21 @@ def test_a_chance_peak_between_two_sparse_sources_is_retired():
     degrees = draw.angles(2, 0, 160, 20) + draw.rng.uniform(0, 180)
     learner = GeometricLearner().partial_fit(mixed(sparse(draw, 2, 46_000), unit_columns(degrees)))
     assert pans(learner) == pytest.approx(sorted(degrees % 180), abs=0.01)
+
+
+@pytest.mark.parametrize("count", [2, 3, 4])
+def test_the_papers_own_rule_counts_sparse_sources_in_blocks_of_any_size(count):
+    mixing = unit_columns([12, 61, 100, 147][:count])
+    audio = mixed(sparse(Draw([], np.random.default_rng(count)), count, 46_000), mixing)
+    found, in_blocks = GeometricLearner(rule="paper").partial_fit(audio).mixing_, GeometricLearner(rule="paper")
+    for block in np.array_split(np.pad(audio, ((50_000, 0), (0, 0))), 37):
+        in_blocks.partial_fit(block)
+    assert found.shape == (2, count) and crosstalking_error(mixing, found) < 0.01
+    np.testing.assert_array_equal(in_blocks.mixing_, found)
+    assert in_blocks.partial_fit(np.tile(audio, (4, 1))).mixing_.shape == (2, count)
+    assert GeometricLearner(rule="paper", sources=1).partial_fit(audio).mixing_.shape == (2, 1)
+
+
+def test_an_unknown_rule_is_named():
+    with pytest.raises(StreamsepError, match="'improved' or 'paper', not 'kalman'"):
+        GeometricLearner(rule="kalman")

@@ -7,11 +7,11 @@ from scipy.signal import lfilter
 from scipy.special import softmax
 
 from streamsep.dsp import hermitian
-from streamsep.localise.samples import competition
+from streamsep.localise.samples import competition, paper
 from streamsep.localise.samples import cues as samples
 from streamsep.localise.samples.competition import CANDIDATE, NOWHERE
 from streamsep.localise.signatures import model
-from streamsep.localise.signatures.cues import BINS, IN_ORDER, TILES, CueMaker
+from streamsep.localise.signatures.cues import BINS, TILES, CueMaker
 from streamsep.tuning import geometric, learner
 from streamsep.tuning.learner import TILE_BINS, VIEWS
 from tests import scenes
@@ -141,7 +141,7 @@ def test_cues(sound):
         outer = hermitian.packed(np.einsum("nif,njf,nf->nfij", spectra, spectra.conj(), weight / power))
         sums, weight = (each.reshape(maker.made, -1, *each.shape[1:]).sum(axis=1) for each in (outer, weight[:, None]))
         views.append(np.concatenate([sums / (weight + 1e-9), weight.clip(max=1)], axis=1))
-    expected, found = np.concatenate(views, axis=2)[cues.numbers], cues.points[..., IN_ORDER]
+    expected, found = np.concatenate(views, axis=2)[cues.numbers], cues.points
     assert len(cues) > 10
     np.testing.assert_allclose(found * found[:, -1:], expected * expected[:, -1:], atol=2e-3)
 
@@ -156,10 +156,11 @@ def test_scores_and_tylers_sums(sound):
     inverses, shares = roots @ roots.conj().mT, rng.random((len(points), 3, TILES), np.float32)
     fits = np.einsum("kfij,nfji->nkf", inverses, hermitian.unpacked(points[:, :-1])).real + 1e-9
     size, weights = (0,) * channels, points[:, -1:]
-    scores = -2 * (weights * np.log(fits)).reshape(-1, 3, TILE_BINS, TILES).sum(axis=2)
-    excess = model._score(size, points, hermitian.packed(inverses)) - scores
-    assert excess.min() > -1e-3 and (excess < 0.06 * 2 * weights.reshape(-1, 1, TILE_BINS, TILES).sum(2) + 1e-3).all()
-    won, sums = weights * np.tile(shares, TILE_BINS), model._gather(size, points, hermitian.packed(inverses), shares)
+    scores = -2 * (weights * np.log(fits)).reshape(-1, 3, TILES, TILE_BINS).sum(axis=3)
+    excess = model.score(points, model.Signatures(*[hermitian.packed(inverses)] * 6)) - scores
+    assert excess.min() > -1e-3 and (excess < 0.06 * 2 * weights.reshape(-1, 1, TILES, TILE_BINS).sum(3) + 1e-3).all()
+    won, sums = weights * shares.repeat(TILE_BINS, axis=2), np.zeros((3, *points.shape[1:]), np.float32)
+    model._gather(size, points, hermitian.packed(inverses), shares, sums)
     np.testing.assert_allclose(sums[:, :-1], np.einsum("nkf,npf->kpf", won / fits, points[:, :-1]), 1e-3, 1e-4)
     np.testing.assert_allclose(sums[:, -1], won.sum(axis=0), 1e-4)
 
@@ -173,3 +174,16 @@ def test_the_competition_for_tiles():
         prior = (shares * weights[:, None]).sum(axis=2, keepdims=True) ** 1.5
         prior = prior / prior.sum(axis=1, keepdims=True) + learner.LEAST_PRIOR
     np.testing.assert_allclose(model.compete(scores, weights), shares, atol=0.04)
+
+
+def test_the_papers_printed_step():
+    sound, directions = np.random.default_rng(0).laplace(size=(300, 2)).astype(np.float32), np.eye(2)
+    neurons, expected, wins = np.r_[directions, -directions], np.zeros(2), np.zeros(2)
+    for point in sound / np.linalg.norm(sound, axis=1, keepdims=True):
+        winner = np.linalg.norm(point - neurons, axis=1).argmin()
+        moved = neurons[winner] + 0.1 * np.exp(-expected[winner % 2] / 1000) * np.sign(point - neurons[winner])
+        neurons[winner] = moved / np.linalg.norm(moved)
+        neurons[winner - 2], expected[winner % 2] = -neurons[winner], expected[winner % 2] + 1
+    paper._compete(sound, directions, wins)
+    np.testing.assert_allclose(directions, neurons[:2], atol=1e-6)
+    np.testing.assert_array_equal(wins, expected)

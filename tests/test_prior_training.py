@@ -37,7 +37,7 @@ def test_the_shipped_weights_improve_on_the_examples(channels):
 def test_the_gradient_is_that_of_the_loss(channels):
     lesson, rng, frames = lessons(channels)[0], np.random.default_rng(0), slice(40, 60)
     lesson = replace(lesson, usual=lesson.usual * 3)
-    keep, steps = rng.uniform(0.3, 1, (20, 2, 256)).astype("f4"), rng.normal(size=(20, 3, 256)).astype("f4")
+    keep, steps = rng.uniform(0.3, 1, (20, 2, 192)).astype("f4"), rng.normal(size=(20, 3, 192)).astype("f4")
 
     def loss(keep, steps):
         return 10 * np.log10(10 ** (-gain_db(lesson, frames, keep, np.exp(steps))[0] / 10) + USUAL_SHARE).sum()

@@ -113,7 +113,7 @@ def test_the_covariance_step_is_a_congruence_that_rests_where_the_sums_agree(see
 
 
 @seeded
-@given(seeds, channel_counts, st.integers(1, 3), st.sampled_from([128, 288, 512]))
+@given(seeds, channel_counts, st.integers(1, 3), st.sampled_from([128, 256, 384, 512]))
 def test_the_priors_features(seed, channels, talkers, bins):
     rng = np.random.default_rng(seed)
     vectors = as_vectors(rng.standard_normal((talkers + 1, 2 * channels, bins)))
@@ -159,16 +159,17 @@ def test_a_round_on_the_variances(seed, channels):
     usual, earlier = np.random.default_rng(seed).lognormal(size=(2, 3, BINS)).astype(np.float32)
     smoothing, matrices = tuning.PANNED_SMOOTHING, unpacked(model.covariances[0])
     twin, sums = np.concatenate([earlier[None], model.variances]).astype(float), 0
-    for t, vector in enumerate(as_vectors(mixture), 1):
+    for t in range(1, len(twin)):
         now = twin[t, :-1]
         timed = now + 0.08 * (twin[t - 1, :-1] + twin[min(t + 1, len(twin) - 1), :-1] - 2 * now)
-        now[:, 1:-1] = timed[:, 1:-1] + smoothing.bins * np.diff(timed, 2)
+        now[:] = timed + smoothing.bins * np.diff(np.pad(timed, ((0, 0), (1, 1)), "edge"), 2)
         now *= (
             1
             - smoothing.pull
             + smoothing.pull * (spread(now / usual[:-1], smoothing.reach_hz) * usual[:-1] / now) ** 0.25
         )
-        inverse = np.linalg.inv(np.einsum("kf,kfab->fab", twin[t], matrices))
+    for t, vector in enumerate(as_vectors(mixture), 1):
+        now, inverse = twin[t, :-1], np.linalg.inv(np.einsum("kf,kfab->fab", twin[t], matrices))
         terms = np.stack([outers((inverse @ vector[..., None])[..., 0]), inverse])
         sums += twin[t, ..., None, None] * terms[:, None]
         observed, expected = np.einsum("kfab,sfba->skf", matrices[:-1], terms).real * now + tuning.DAMPING

@@ -11,7 +11,7 @@ import torch
 from torch.utils.data import DataLoader
 
 from training.batches import learn, validate
-from training.export import export
+from training.export import export, restore
 from training.lessons import Scenes
 from training.loss import Lesson
 from training.network import Network
@@ -19,7 +19,7 @@ from training.optimiser import Optimiser
 
 WEIGHTS = Path(__file__).parent.parent / "streamsep" / "models" / "weights"
 TURNS = ("causal", "room", "causal", "room", "panned")  # which network each step trains
-STEPS_PER_SCENE, WARM_STEPS, CHECKPOINT_STEPS = 15, 200, 1500
+STEPS_PER_SCENE, WARM_STEPS, CHECKPOINT_STEPS = 25, 200, 1500
 FIRST_SCENES, HELD_OUT_SCENES = 40, 24
 
 
@@ -29,6 +29,8 @@ def train(options: argparse.Namespace) -> None:
     torch.set_num_threads(1)  # the matrices are too small to share, so further cores make scenes
     device, checkpoint, done = "cuda" if torch.cuda.is_available() else "cpu", options.work / "checkpoint.pt", 0
     networks = {name: Network(causal=name == "causal").to(device) for name in TURNS}
+    for name, network in networks.items() if options.start else ():
+        restore(network, options.start / f"{name}.onnx")
     optimisers = {name: Optimiser(network) for name, network in networks.items()}
     parts = [*networks.values(), *(part for optimiser in optimisers.values() for part in optimiser.parts)]
     if checkpoint.exists():
@@ -71,7 +73,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m training", description=__doc__)
     parser.add_argument("speech", type=Path, nargs="+", help="folders or files of speech")
     parser.add_argument("--other", type=Path, nargs="+", required=True, help="music, animals, machines and weather")
-    parser.add_argument("--steps", type=int, default=60_000)
+    parser.add_argument("--steps", type=int, default=30_000)
+    parser.add_argument("--start", type=Path, help="a folder of weights to go on from; by default they are random")
     parser.add_argument("--pace", type=float, default=1, help="this share of the usual learning rate")
     parser.add_argument("--work", type=Path, default=Path("checkpoints"), help="the folder to resume from")
     parser.add_argument("--output", type=Path, default=WEIGHTS)

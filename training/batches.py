@@ -10,8 +10,10 @@ from training.loss import Lesson, gain_db
 from training.network import Network
 
 # As (frames, cells). Most leave out the high cells, where there is little to gain.
-CROPS = ((32, 128), (48, 128), (48, 128), (80, 128), (32, 192), (32, 256))
-BATCH_CELLS = 45_000
+CROPS = ((32, 128), (48, 128), (48, 128), (80, 128), (32, 160), (32, 192), (48, 192))
+BATCH_CELLS = 36_000
+# A stream's example begins as one talker is found, and ends with the first words of the next. Both are rare and costly.
+FIRST_SHARE, LAST_SHARE = 0.1, 0.2
 
 
 @cache
@@ -20,15 +22,17 @@ def _has_bfloat16(device: torch.device) -> bool:
 
 
 def learn(rng: np.random.Generator, network: Network, lessons: Sequence[Lesson]) -> None:
-    """Add the gradient of one batch."""
+    """Add the gradient of one batch. Examples with more talkers come up more often, as they have most to teach."""
     shapes, done = np.reshape([lesson.example.features.shape for lesson in lessons], (-1, 4)), 0
     while done < BATCH_CELLS:
         frames, cells = CROPS[rng.integers(len(CROPS))]
-        if not (odds := shapes[:, 0] * (shapes[:, 0] >= frames) * (shapes[:, 3] >= cells)).any():
+        if not (
+            odds := np.sqrt(shapes[:, 0]) * shapes[:, 1] * (shapes[:, 0] >= frames) * (shapes[:, 3] >= cells)
+        ).any():
             return
         chosen = rng.choice(len(lessons), p=odds / odds.sum())
-        # Some begin with their example, as a stream does whenever a talker is new.
-        start = rng.integers(shapes[chosen, 0] - frames + 1) * (rng.random() > 0.1 * network.causal)
+        last, edges = shapes[chosen, 0] - frames, np.array([FIRST_SHARE, LAST_SHARE]) * network.causal
+        start = rng.choice([0, last, rng.integers(last + 1)], p=[*edges, 1 - edges.sum()])
         verdict, (_, *gradients) = _judged(network, lessons[chosen], slice(start, start + frames), cells)
         torch.autograd.backward(verdict, [torch.from_numpy(each / 8).to(verdict[0].device) for each in gradients])
         done += frames * cells * shapes[chosen, 1]

@@ -127,6 +127,10 @@ def _voice(rng: np.random.Generator, material: Material, samples: int) -> np.nda
     cut = clip.take(rng.integers(len(clip)) + np.arange(round(samples * speed) + 8), mode="wrap")
     colour = scipy.fft.irfft(ripple(rng, scipy.fft.rfftfreq(128, 1 / RATE), 3)).astype(np.float32)
     voice = scipy.signal.oaconvolve(soxr.resample(cut, RATE * speed, RATE, "LQ"), np.roll(colour, 64))[:samples]
+    if rng.random() < 0.12:  # breath and thumps, which unlike wind come from the talker's own place
+        rumble = scipy.signal.butter(2, log_uniform(rng, 8, 70), fs=RATE)
+        rumble = scipy.signal.lfilter(*rumble, rng.standard_normal(samples) * abs(voice) ** rng.uniform(0, 1))
+        voice += rumble * voice.std() / rumble.std() * 10 ** (rng.uniform(-22, 0) / 20)
     return voice / voice.std()
 
 

@@ -75,10 +75,11 @@ def true_places(rng: np.random.Generator, scene: Conversation) -> Places:
         sources += main_paths(fitter.fit(cues.points, fitter.background, np.ones((len(cues), 1, TILES), np.float32)))
         if scene.panned:
             (left, cross), (_, right) = image @ image.T
-            error = rng.normal(0, log_uniform(rng, 0.02, 0.6))
+            error = rng.normal(0, log_uniform(rng, 0.01, 0.3))
             sources[-1] = Source(np.degrees(np.arctan2(2 * cross, left - right)) / 2 + error, 0, 1)
     weights *= powers / (powers.sum(axis=1, keepdims=True) + 1e-20)
     missed = rng.random(len(images)) < np.where(np.arange(len(images)) < scene.talkers, MISSED_TALKERS, MISSED_OTHERS)
+    missed &= not scene.panned
     order = np.argsort((weights.cumsum(axis=0) < FIRST_POINTS).sum(axis=0))
     order = order[(~missed & (weights.sum(axis=0) > 3 * FIRST_POINTS))[order]]
     confused = weights[:, order] * rng.lognormal(0, 0.4, (len(weights), len(order)))

@@ -15,12 +15,6 @@ from streamsep.models import runtime
 from streamsep.separation.features import CELL_BINS, FEATURES, LOW_BINS
 from training.network import CHANNELS, DILATIONS, LOW_PATCHES, WIDTH, Network
 
-_AXES = {
-    "features": {0: "frames", 1: "talkers", 3: "cells"},
-    "past": {1: "talkers", 4: "cells"},
-    "memory": {1: "talkers", 2: "patches"},
-}
-
 
 class _WithFactors(nn.Module):
     def __init__(self, network: Network) -> None:
@@ -34,17 +28,8 @@ class _WithFactors(nn.Module):
 
 def export(network: Network, path: Path, **configuration: object) -> None:
     """An ONNX file that holds its configuration, once it has given the network's answer on input of another size."""
-    module, inputs, written = _WithFactors(network), {"features": torch.randn(5, 2, FEATURES, LOW_BINS)}, io.BytesIO()
-    if network.causal:
-        inputs["past"] = torch.zeros(len(DILATIONS), 2, CHANNELS, 1, LOW_BINS)
-        inputs["memory"] = torch.zeros(2, 2, LOW_PATCHES, WIDTH)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        axes = {name: _AXES[name] for name in inputs}
-        torch.onnx.export(
-            module, tuple(inputs.values()), written, input_names=list(inputs), dynamic_axes=axes, dynamo=False
-        )
-    model = _halved(onnx.load_from_string(written.getvalue()))
+    module = _WithFactors(network)
+    model = _halved(_traced(module))
     configuration |= {"causal": network.causal, "features": FEATURES, "cell_bins": CELL_BINS.tolist()}
     configuration |= {"channels": CHANNELS, "width": WIDTH, "dilations": DILATIONS}
     onnx.helper.set_model_props(model, {name: json.dumps(value) for name, value in configuration.items()})
@@ -57,6 +42,33 @@ def export(network: Network, path: Path, **configuration: object) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     (partial := path.with_suffix(".partial")).write_bytes(content)
     partial.replace(path)
+
+
+def restore(network: Network, path: Path) -> None:
+    """Take the weights of an exported network. Tracing reorders them, so each is first traced as its own number."""
+    numbered, count = _WithFactors(network), 0
+    for weight in numbered.parameters():
+        weight.data.copy_(torch.arange(count, count := count + weight.numel()).view(weight.shape))
+    stored = {each.name: onnx.numpy_helper.to_array(each) for each in onnx.load(path).graph.initializer}
+    values = np.zeros(count, np.float32)
+    for each in _traced(numbered).graph.initializer:
+        values[onnx.numpy_helper.to_array(each).astype(int)] = stored[f"{each.name}.half"]
+    for weight, numbers in zip(network.parameters(), numbered.parameters(), strict=True):
+        weight.data.copy_(torch.from_numpy(values)[numbers.long()])
+
+
+def _traced(module: _WithFactors) -> onnx.ModelProto:
+    inputs, axes = [torch.randn(5, 2, FEATURES, LOW_BINS)], {"features": {0: "frames", 1: "talkers", 3: "cells"}}
+    if module.network.causal:
+        inputs += [torch.zeros(2, CHANNELS, 1, LOW_BINS) for _ in DILATIONS]
+        axes |= {f"past{layer}": {0: "talkers", 3: "cells"} for layer in range(len(DILATIONS))}
+        inputs += [torch.zeros(1, 2 * LOW_PATCHES, WIDTH) for _ in range(2)]
+        axes |= {f"memory{part}": {1: "patches"} for part in range(2)}
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        written = io.BytesIO()
+        torch.onnx.export(module, tuple(inputs), written, input_names=list(axes), dynamic_axes=axes, dynamo=False)
+    return onnx.load_from_string(written.getvalue())
 
 
 def _halved(model: onnx.ModelProto) -> onnx.ModelProto:

@@ -45,13 +45,13 @@ def true_owners(conversation: Conversation) -> np.ndarray:
 
 def true_weights(cues: Cues, hertz: np.ndarray, owners: np.ndarray) -> np.ndarray:
     """(cue numbers, TILES, sources): how much of each tile's weight is the noise's, and each source's."""
-    bins, views = np.rint(hertz / OWNER_GRID.bin_hz).astype(int), np.tile(VIEW_OF_TILE, TILE_BINS)
+    bins, views = np.rint(hertz / OWNER_GRID.bin_hz).astype(int), VIEW_OF_TILE.repeat(TILE_BINS)
     weights = np.zeros((cues.numbers.max(initial=0) + 1, TILES, owners.max() + 1), np.float32)
     for part in range(4):  # a cue spans this many of the owners' frames, and its long window's middle is one earlier
         owner = owners[(4 * cues.numbers[:, None] + part - views).clip(0, len(owners) - 1), bins]
         for source in range(weights.shape[2]):
             own = (owner == source) * cues.points[:, -1] / 4
-            weights[cues.numbers, :, source] += own.reshape(-1, TILE_BINS, TILES).sum(axis=1)
+            weights[cues.numbers, :, source] += own.reshape(-1, TILES, TILE_BINS).sum(axis=2)
     return weights
 
 

@@ -10,14 +10,15 @@ import numpy as np
 
 from streamsep.dsp import hermitian
 from streamsep.dsp.compiled import kernel
-from streamsep.dsp.hermitian import Size, apply
+from streamsep.dsp.hermitian import TILE_FRAMES, Size, apply, clear
+from streamsep.dsp.lanes import LANES, fetch, filled, registers, store
 from streamsep.separation.features import cell_of_bin
-from streamsep.separation.wiener import GaussianModel, invert_mixture
+from streamsep.separation.wiener import GaussianModel, fetch_covariances, invert_mixture
 from training.examples import Example
 
 # Loud points weigh less than their power, or the treble and the ends of words would count for nothing. The weights
 # depend on the mixture alone, so the best estimate is still the one of least squared error.
-COMPRESSION, KNEE = 0.35, 0.01
+COMPRESSION, KNEE = 0.55, 0.02
 # A crop's error is taken in dB, but earns little once it is this far under its recording's, or under the sound.
 USUAL_SHARE, LEAST_ERROR = 0.2, 5e-6
 
@@ -82,25 +83,34 @@ def _gradients(
     out: np.ndarray,
 ) -> None:
     """A class's error counts less the part that all share, since what one gains the others lose."""
-    frames, classes, bins = variances.shape
-    inverse, vectors = np.empty((steps.shape[2], bins), np.float32), np.empty((4, 2 * len(m), bins), np.float32)
-    whitened, total, shared, own = vectors[0], vectors[1], vectors[2], vectors[3]
-    for frame in range(frames):
-        covariances = steps[frame * len(steps) // frames]
-        invert_mixture(m, covariances, variances[frame], inverse)
-        apply(m, inverse, remainder[frame], whitened)
-        total[:] = 0
-        for k in range(classes - 1):
-            apply(m, covariances[k], errors[frame, k], own)
-            for part in range(len(own)):
-                for f in range(bins):
-                    total[part, f] += variances[frame, k, f] * own[part, f]
-        apply(m, inverse, total, shared)
-        for k in range(classes):
-            apply(m, covariances[k], whitened, own)
-            is_talker, talker = np.float32(k < classes - 1), min(k, classes - 2)
-            for part in range(len(own)):
-                for f in range(bins):
-                    error = is_talker * errors[frame, talker, part, f] - shared[part, f]
-                    out[frame, 0, k, f] += error * images[frame, talker, part, f]
-                    out[frame, 1, k, f] += error * own[part, f] * variances[frame, k, f]
+    (frames, classes, bins), parts, rows = variances.shape, len(m) * len(m), 2 * len(m)
+    inverse, whitened, total, shared = registers(parts), registers(rows), registers(rows), registers(rows)
+    own, error, image = registers(rows), registers(rows), registers(rows)
+    covariances, now = registers(classes * parts), registers(classes)
+    for first in range(0, frames, TILE_FRAMES):
+        for f in range(0, bins, LANES):
+            for frame in range(first, min(first + TILE_FRAMES, frames)):
+                fetch_covariances(steps, frame, frames, f, covariances)
+                fetch(now, classes, variances, frame, f)
+                fetch(own, rows, remainder, frame, f)
+                invert_mixture(m, classes, covariances, now, inverse)
+                apply(m, inverse, own, whitened)
+                clear(rows, total)
+                for k in range(classes - 1):
+                    fetch(error, rows, errors, frame, k, f)
+                    apply(m, covariances + k * parts, error, own)
+                    for part in range(rows):
+                        total[part] += now[k] * own[part]
+                apply(m, inverse, total, shared)
+                for k in range(classes):
+                    apply(m, covariances + k * parts, whitened, own)
+                    clear(rows, error)
+                    if k < classes - 1:
+                        fetch(error, rows, errors, frame, k, f)
+                        fetch(image, rows, images, frame, k, f)
+                    by_keep = by_factor = filled(0)
+                    for part in range(rows):
+                        by_keep += (error[part] - shared[part]) * image[part]
+                        by_factor += (error[part] - shared[part]) * own[part] * now[k]
+                    store(by_keep, out, frame, 0, k, f)
+                    store(by_factor, out, frame, 1, k, f)

@@ -20,8 +20,13 @@ BRANCH_BEFORE, MEANS_BEFORE = 2, (1, 3)
 LARGEST_STEP = 8.0
 
 
+def _company(values: Tensor, means: Tensor) -> Tensor:
+    """For each talker of `values` (talkers, ...), the mean over all. As a product it runs several times faster."""
+    return (means @ values.flatten(1)).view_as(values)
+
+
 class Across(nn.Module):
-    """Looks at patches (frames, talkers, patches, WIDTH) on either side, and at the other talkers."""
+    """Looks at patches (talkers, frames, patches, WIDTH) on either side, and at the other talkers."""
 
     def __init__(self, reach: int) -> None:
         super().__init__()
@@ -31,11 +36,13 @@ class Across(nn.Module):
         self.talkers = nn.Linear(WIDTH, WIDTH, bias=False)
         self.out = nn.Linear(WIDTH, WIDTH)
 
-    def forward(self, hidden: Tensor) -> Tensor:
+    def forward(self, hidden: Tensor, means: Tensor) -> Tensor:
         own, reach = self.norm(hidden), self.reach
         padded = nn.functional.pad(own, (0, 0, reach, reach))
-        around = torch.cat([padded[:, :, : -2 * reach], own, padded[:, :, 2 * reach :]], dim=3)
-        return hidden + self.out((self.neighbours(around) + self.talkers(own.mean(1, keepdim=True))).relu())
+        around = torch.cat([padded[:, :, : -2 * reach], own, padded[:, :, 2 * reach :], _company(own, means)], dim=3)
+        weights = torch.cat([self.neighbours.weight, self.talkers.weight], dim=1)
+        heard = nn.functional.linear(around.flatten(0, 2), weights, self.neighbours.bias)
+        return hidden + self.out(heard.relu()).view_as(hidden)
 
 
 class Branch(nn.Module):
@@ -53,18 +60,18 @@ class Branch(nn.Module):
             nn.init.zeros_(layer.weight)
             nn.init.zeros_(layer.bias)
 
-    def forward(self, points: Tensor, memory: Tensor | None) -> tuple[Tensor, Tensor]:
-        talkers, _, frames, cells = points.shape
-        hidden = self.down(points.permute(0, 2, 3, 1).reshape(talkers, frames, -1, CHANNELS * PATCH_CELLS))
-        hidden = self.near(hidden.transpose(0, 1) + self.position.view(-1, WIDTH)[: hidden.shape[2]])
-        start = None if memory is None else memory.reshape(2, 1, -1, WIDTH).unbind()
-        followed, end = self.along(self.norm(hidden).reshape(frames, -1, WIDTH), start)
-        hidden = hidden + followed.reshape(hidden.shape)
-        advice = self.advice(self.voice(self.norm(hidden[:, :, :LOW_PATCHES]).flatten(2)).relu())
-        hidden = hidden + advice.reshape(frames, talkers, PATCHES, WIDTH)[:, :, : hidden.shape[2]]
-        hidden = self.up(self.far(hidden).transpose(0, 1))
-        remembered = torch.stack(end).reshape(2, talkers, -1, WIDTH)
-        return hidden.reshape(talkers, frames, cells, CHANNELS).permute(0, 3, 1, 2), remembered
+    def forward(self, points: Tensor, means: Tensor, memory: tuple[Tensor, ...]) -> tuple[Tensor, tuple[Tensor, ...]]:
+        """Layers are given matrices, since only then does the runtime fuse their biases."""
+        points = points.permute(0, 2, 3, 1)
+        hidden = self.down(points.reshape(-1, CHANNELS * PATCH_CELLS)).view(*points.shape[:2], -1, WIDTH)
+        patches = hidden.shape[2]
+        hidden = self.near(hidden + self.position.view(-1, WIDTH)[:patches], means)
+        by_frame = self.norm(hidden).transpose(0, 1)
+        followed, later = self.along(by_frame.reshape(by_frame.shape[0], -1, WIDTH), memory or None)
+        hidden = hidden + followed.reshape_as(by_frame).transpose(0, 1)
+        advice = self.advice(self.voice(self.norm(hidden[:, :, :LOW_PATCHES]).reshape(-1, LOW_PATCHES * WIDTH)).relu())
+        hidden = hidden + advice.view(*points.shape[:2], PATCHES, WIDTH)[:, :, :patches]
+        return self.up(self.far(hidden, means).flatten(0, 2)).view_as(points).permute(0, 3, 1, 2), later
 
 
 class Network(nn.Module):
@@ -84,27 +91,28 @@ class Network(nn.Module):
         nn.init.zeros_(self.last.weight)
         self.to(memory_format=torch.channels_last)
 
-    def forward(self, features: Tensor, past: Tensor | None = None, memory: Tensor | None = None) -> tuple[Tensor, ...]:
+    def forward(self, features: Tensor, *state: Tensor) -> tuple[Tensor, ...]:
         """From features (frames, talkers, FEATURES, cells), the kept shares and the variances' log factors.
 
-        A stream also gets what to pass back with its next frame: each convolution's input, and the memory.
+        Given a `state`, a stream also gets the next: each convolution's last input, and the branch's memory.
         """
         hidden = self.first(features.permute(1, 2, 0, 3).contiguous(memory_format=torch.channels_last))
-        latest = []
+        talkers, latest = features.shape[1], []
+        means = hidden.new_ones(talkers, talkers) / talkers
         for layer, convolution in enumerate(self.convolutions):
             if layer == BRANCH_BEFORE:
-                coarse, remembered = self.branch(hidden.relu(), memory)
+                coarse, memory = self.branch(hidden.relu(), means, state[len(DILATIONS) :])
                 hidden = hidden + coarse
             seen = hidden.relu()
             if layer in MEANS_BEFORE:
-                hidden = hidden + self.means[str(layer)](seen.mean(0, keepdim=True))
-            if past is not None:
+                hidden = hidden + self.means[str(layer)](_company(seen, means))
+            if state:
                 latest.append(seen[:, :, -1:])
-                seen = torch.cat([past[layer], seen], dim=2)
+                seen = torch.cat([state[layer], seen], dim=2)
             elif self.causal:
                 seen = nn.functional.pad(seen, (0, 0, 1, 0))
             hidden = hidden + convolution(seen)
         keep, own, noise = self.last(hidden.relu()).permute(1, 2, 0, 3).float().contiguous().unbind()
         steps = torch.cat([own, noise.mean(1, keepdim=True)], dim=1)
         verdict = (1.1 * keep.sigmoid(), LARGEST_STEP * (steps / LARGEST_STEP).tanh())
-        return verdict if past is None else (*verdict, torch.stack(latest), remembered)
+        return (*verdict, *latest, *memory) if state else verdict

@@ -35,7 +35,7 @@ def announces_compilation(command: Callable[Arguments, None]) -> Callable[Argume
             def on_start(self, _: object) -> None:
                 if not self.given:
                     self.given = True
-                    say("Compiling for this computer. That takes up to half a minute, and later runs reuse it.")
+                    say("Compiling for this computer. That takes some seconds, and later runs reuse it.")
 
             def on_end(self, _: object) -> None:
                 pass

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from streamsep.dsp.compiled import subroutine
+from streamsep.dsp.compiled import kernel, subroutine
+from streamsep.dsp.lanes import LANES, filled, load, store
 
-# Bins are pooled in whole vector registers before they are smoothed.
-BAND_BINS = 16
+BAND_BINS = LANES  # bins are pooled into bands before they are spread
 
 
 def carry(reach_hz: float, bin_hz: float) -> np.float32:
@@ -14,33 +14,36 @@ def carry(reach_hz: float, bin_hz: float) -> np.float32:
 
 
 @subroutine
-def spread(values: np.ndarray, carried: np.float32, scratch: np.ndarray) -> None:
-    """Replace each of a frame's values by a mean of those around it."""
-    bands = len(values) // BAND_BINS
+def spread(sums: np.ndarray, carried: np.float32) -> None:
+    """From the sums over each whole band to a mean of the bins around it. One more value is for the last few bins."""
+    bands, fresh, mean = len(sums) - 1, np.float32(1) - carried, sums[0] / np.float32(BAND_BINS)
     for band in range(bands):
-        total = np.float32(0)
-        for f in range(BAND_BINS):
-            total += values[band * BAND_BINS + f]
-        scratch[band] = total / np.float32(BAND_BINS)
-    for band in range(1, bands):
-        scratch[band] += carried * (scratch[band - 1] - scratch[band])
-    for band in range(bands - 2, -1, -1):
-        scratch[band] += carried * (scratch[band + 1] - scratch[band])
-    for band in range(bands):
-        mean = scratch[band]
-        for f in range(BAND_BINS):
-            values[band * BAND_BINS + f] = mean
-    for f in range(bands * BAND_BINS, len(values)):
-        values[f] = scratch[bands - 1]
+        sums[band] = mean = fresh / np.float32(BAND_BINS) * sums[band] + carried * mean
+    sums[bands] = mean
+    for band in range(bands - 1, -1, -1):
+        sums[band] = mean = fresh * sums[band] + carried * mean
 
 
 def smoothed(values: np.ndarray, width: int) -> np.ndarray:
     """The running mean over an odd number of neighbouring bins."""
-    padded = np.concatenate([values[..., :1]] * (width // 2) + [values] + [values[..., -1:]] * (width // 2), axis=-1)
-    total = padded[..., : values.shape[-1]].copy()
-    for shift in range(1, width):
-        total += padded[..., shift : shift + values.shape[-1]]
-    return total / np.float32(width)
+    means = np.array(values, np.float32, order="C")
+    _smooth(means.reshape(-1, values.shape[-1]), width, np.empty(values.shape[-1] + width - 1, np.float32))
+    return means
+
+
+@kernel
+def _smooth(rows: np.ndarray, width: int, padded: np.ndarray) -> None:
+    bins, reach = rows.shape[1], width // 2
+    for row in range(len(rows)):
+        for f in range(0, bins, LANES):
+            store(load(rows, row, f), padded, reach + f)
+        for f in range(reach):
+            padded[f], padded[reach + bins + f] = rows[row, 0], rows[row, bins - 1]
+        for f in range(0, bins, LANES):
+            summed = filled(0)
+            for shift in range(width):
+                summed += load(padded, f + shift)
+            store(summed / width, rows, row, f)
 
 
 def regridded(values: np.ndarray, ratio: float, bins: int) -> np.ndarray:

@@ -29,7 +29,7 @@ def kernel(function: Function) -> Function:
 
 def subroutine(function: Function) -> Function:
     """A kernel that only other kernels call. It is compiled into them, and cached with them, which is quicker."""
-    return cast(Function, _compiler(function)(no_cpython_wrapper=True)(function))
+    return cast(Function, _compiler(function)(no_cpython_wrapper=True, forceinline=True)(function))
 
 
 def _compiler(function: Callable[..., object]) -> Callable[..., Any]:

@@ -1,8 +1,8 @@
 """Algebra on an M x M Hermitian matrix in every frequency bin at once.
 
 A matrix is packed as (..., M * M, bins): its diagonal, then the real and imaginary part of each entry above it, row
-by row. A vector is (2 * M, bins), one frame of spectra. Two channels take closed forms, which are several times
-faster. The kernels write into their last argument.
+by row. A vector is (2 * M, bins), one frame of spectra. The subroutines work on `Registers`, sixteen bins at a
+time, and write into their last argument.
 """
 
 import math
@@ -10,138 +10,153 @@ import math
 import numpy as np
 
 from streamsep.dsp.compiled import kernel, subroutine
+from streamsep.dsp.lanes import LANES, Lanes, Registers, fetch, filled, load, put, registers, store
 
 Size = tuple[int, ...]
-"""M, as the length of a tuple. That is part of its type, so a kernel is compiled with only the form that it needs."""
+"""M, as the length of a tuple. That is part of its type, so the compiler unrolls every loop over it."""
+TILE_FRAMES = (
+    32  # a kernel goes through so many with the same bins' matrices at hand, and their sound stays in the cache
+)
 
 
 @subroutine
-def outer(vector: np.ndarray, out: np.ndarray) -> None:
-    channels = row = len(vector) // 2
-    for i in range(channels):
-        for f in range(vector.shape[1]):
-            out[i, f] = vector[2 * i, f] ** 2 + vector[2 * i + 1, f] ** 2
-        for j in range(i + 1, channels):
-            a, b, c, d = vector[2 * i], vector[2 * i + 1], vector[2 * j], vector[2 * j + 1]
-            real, imaginary = out[row], out[row + 1]
-            for f in range(len(a)):
-                real[f], imaginary[f] = a[f] * c[f] + b[f] * d[f], b[f] * c[f] - a[f] * d[f]
-            row += 2
+def clear(count: int, values: Registers) -> None:
+    for row in range(count):
+        values[row] = filled(0)
 
 
 @subroutine
-def apply(m: Size, matrix: np.ndarray, vector: np.ndarray, out: np.ndarray) -> None:
-    channels = row = len(m)
-    if len(m) == 2:
-        for f in range(vector.shape[1]):
-            left, right, real, imaginary = matrix[0, f], matrix[1, f], matrix[2, f], matrix[3, f]
-            a, b, c, d = vector[0, f], vector[1, f], vector[2, f], vector[3, f]
-            out[0, f] = left * a + real * c - imaginary * d
-            out[1, f] = left * b + real * d + imaginary * c
-            out[2, f] = right * c + real * a + imaginary * b
-            out[3, f] = right * d + real * b - imaginary * a
-        return
-    for part in range(2 * channels):
-        for f in range(vector.shape[1]):
-            out[part, f] = matrix[part // 2, f] * vector[part, f]
-    for i in range(0, 2 * channels, 2):
-        for j in range(i + 2, 2 * channels, 2):
-            for f in range(vector.shape[1]):
-                real, imaginary = matrix[row, f], matrix[row + 1, f]
-                out[i, f] += real * vector[j, f] - imaginary * vector[j + 1, f]
-                out[i + 1, f] += real * vector[j + 1, f] + imaginary * vector[j, f]
-                out[j, f] += real * vector[i, f] + imaginary * vector[i + 1, f]
-                out[j + 1, f] += real * vector[i + 1, f] - imaginary * vector[i, f]
-            row += 2
+def squared_length(m: Size, vector: Registers) -> Lanes:
+    length = filled(0)
+    for part in range(2 * len(m)):
+        length += vector[part] * vector[part]
+    return length
 
 
 @subroutine
-def trace_of_product(m: Size, first: np.ndarray, second: np.ndarray, out: np.ndarray) -> None:
-    if len(m) == 2:
-        for f in range(len(out)):
-            corner = first[2, f] * second[2, f] + first[3, f] * second[3, f]
-            out[f] = first[0, f] * second[0, f] + first[1, f] * second[1, f] + corner + corner
-        return
-    for part in range(len(first)):
-        times = np.float32(1 if part < len(m) else 2)
-        for f in range(len(out)):
-            out[f] = times * first[part, f] * second[part, f] + (out[f] if part else np.float32(0))
-
-
-@subroutine
-def add_weighted(matrix: np.ndarray, weights: np.ndarray, total: np.ndarray) -> None:
-    for part in range(len(matrix)):
-        for f in range(len(weights)):
-            total[part, f] += weights[f] * matrix[part, f]
-
-
-@subroutine
-def _entry(m: Size, i: int, j: int) -> tuple[int, np.float32]:
-    """The row of the real part of an entry off the diagonal, and the sign of its imaginary part in the next."""
-    low, high = min(i, j), max(i, j)
-    return len(m) + low * (2 * len(m) - low - 1) + 2 * (high - low - 1), np.float32(1 if i < j else -1)
-
-
-@subroutine
-def column(m: Size, matrix: np.ndarray, j: int, out: np.ndarray) -> None:
+def outer(m: Size, vector: Registers, out: Registers) -> None:
+    row = len(m)
     for i in range(len(m)):
-        row, sign = (j, np.float32(0)) if i == j else _entry(m, i, j)
-        for f in range(out.shape[1]):
-            out[2 * i, f], out[2 * i + 1, f] = matrix[row, f], sign * matrix[row + 1, f]
+        a, b = vector[2 * i], vector[2 * i + 1]
+        out[i] = a * a + b * b
+        for j in range(i + 1, len(m)):
+            c, d = vector[2 * j], vector[2 * j + 1]
+            out[row], out[row + 1] = a * c + b * d, b * c - a * d
+            row += 2
 
 
 @subroutine
-def _sweep(m: Size, matrix: np.ndarray, pivot: int) -> None:
+def apply(m: Size, matrix: Registers, vector: Registers, out: Registers) -> None:
+    row = len(m)
+    for part in range(2 * len(m)):
+        out[part] = matrix[part // 2] * vector[part]
+    for i in range(len(m)):
+        for j in range(i + 1, len(m)):
+            real, imaginary = matrix[row], matrix[row + 1]
+            a, b, c, d = vector[2 * i], vector[2 * i + 1], vector[2 * j], vector[2 * j + 1]
+            out[2 * i], out[2 * i + 1] = (
+                out[2 * i] + real * c - imaginary * d,
+                out[2 * i + 1] + real * d + imaginary * c,
+            )
+            out[2 * j], out[2 * j + 1] = (
+                out[2 * j] + real * a + imaginary * b,
+                out[2 * j + 1] + real * b - imaginary * a,
+            )
+            row += 2
+
+
+@subroutine
+def trace_of_product(m: Size, first: Registers, second: Registers) -> Lanes:
+    diagonal = above = filled(0)
+    for part in range(len(m)):
+        diagonal += first[part] * second[part]
+    for part in range(len(m), len(m) * len(m)):
+        above += first[part] * second[part]
+    return diagonal + 2 * above
+
+
+@subroutine
+def add_weighted(m: Size, matrix: Registers, weight: Lanes, total: Registers) -> None:
+    for part in range(len(m) * len(m)):
+        total[part] += weight * matrix[part]
+
+
+@subroutine
+def normalise(m: Size, loading: float, matrix: Registers) -> None:
+    diagonal = filled(1e-30)
+    for part in range(len(m)):
+        diagonal += matrix[part]
+    for part in range(len(m) * len(m)):
+        matrix[part] = matrix[part] * (1 / diagonal) + (loading if part < len(m) else 0)
+
+
+@subroutine
+def _entry(m: Size, i: int, j: int) -> tuple[int, int]:
+    """The row of the real part of an entry off the diagonal, and the sign of its imaginary part in the next."""
+    low, high = (i, j) if i < j else (j, i)
+    return len(m) + low * (2 * len(m) - low - 1) + 2 * (high - low - 1), 1 if i < j else -1
+
+
+@subroutine
+def column(m: Size, matrix: Registers, j: int, out: Registers) -> None:
+    for i in range(len(m)):
+        row, sign = (j, 0) if i == j else _entry(m, i, j)
+        out[2 * i], out[2 * i + 1] = matrix[row], sign * matrix[row + 1]
+
+
+@subroutine
+def _sweep(m: Size, matrix: Registers, pivot: int) -> None:
     """Beaton's sweep operator, which keeps a matrix Hermitian. Done for every pivot, it leaves minus the inverse."""
-    scale = matrix[pivot]
-    for f in range(len(scale)):
-        scale[f] = np.float32(-1) / scale[f]
+    scale = matrix[pivot] = -1 / matrix[pivot]
     for i in range(len(m)):
         if i == pivot:
             continue
-        row, first = _entry(m, i, pivot)
-        a, b, diagonal = matrix[row], matrix[row + 1], matrix[i]
-        for j in range(i + 1, len(m)):
-            if j != pivot:
-                (row, second), target = _entry(m, pivot, j), _entry(m, i, j)[0]
-                c, d, real, imaginary = matrix[row], matrix[row + 1], matrix[target], matrix[target + 1]
-                for f in range(len(scale)):
-                    real[f] += scale[f] * (a[f] * c[f] - first * second * b[f] * d[f])
-                for f in range(len(scale)):
-                    imaginary[f] += scale[f] * (second * a[f] * d[f] + first * b[f] * c[f])
-        for f in range(len(scale)):
-            diagonal[f] += scale[f] * (a[f] * a[f] + b[f] * b[f])
-        for f in range(len(scale)):
-            a[f] *= -scale[f]
-        for f in range(len(scale)):
-            b[f] *= -scale[f]
+        row, sign = _entry(m, i, pivot)
+        a, b = scale * matrix[row], scale * matrix[row + 1]
+        matrix[i] += a * matrix[row] + b * matrix[row + 1]
+        matrix[row], matrix[row + 1], b = -a, -b, sign * b
+        for j in range(len(m)):
+            if j > i and j != pivot:
+                (row, sign), target = _entry(m, pivot, j), _entry(m, i, j)[0]
+                c, d = matrix[row], sign * matrix[row + 1]
+                matrix[target], matrix[target + 1] = matrix[target] + a * c - b * d, matrix[target + 1] + a * d + b * c
 
 
-@kernel
-def invert(m: Size, matrix: np.ndarray) -> None:
+@subroutine
+def invert(m: Size, matrix: Registers) -> None:
     """In place, for a positive definite matrix."""
     if len(m) == 2:
-        for f in range(matrix.shape[1]):
-            left, right, real, imaginary = matrix[0, f], matrix[1, f], matrix[2, f], matrix[3, f]
-            scale = np.float32(1) / (left * right - real * real - imaginary * imaginary)
-            matrix[0, f], matrix[1, f] = right * scale, left * scale
-            matrix[2, f], matrix[3, f] = -real * scale, -imaginary * scale
+        left, right, real, imaginary = matrix[0], matrix[1], matrix[2], matrix[3]
+        scale = 1 / (left * right - real * real - imaginary * imaginary)
+        matrix[0], matrix[1], matrix[2], matrix[3] = right * scale, left * scale, -real * scale, -imaginary * scale
         return
     for pivot in range(len(m)):
         _sweep(m, matrix, pivot)
-    for part in range(len(matrix)):
-        for f in range(matrix.shape[1]):
-            matrix[part, f] = -matrix[part, f]
+    for part in range(len(m) * len(m)):
+        matrix[part] = -matrix[part]
 
 
 @kernel
-def _determinants(m: Size, matrices: np.ndarray, out: np.ndarray) -> None:
-    """The product of the pivots. The matrices are used up."""
+def _inverses(m: Size, matrices: np.ndarray, inverses: np.ndarray, pivots: np.ndarray) -> None:
+    matrix = registers(len(m) * len(m))
     for k in range(len(matrices)):
-        for pivot in range(len(m)):
-            for f in range(out.shape[1]):
-                out[k, f] *= abs(matrices[k, pivot, f])
-            _sweep(m, matrices[k], pivot)
+        for f in range(0, matrices.shape[2], LANES):
+            fetch(matrix, len(m) * len(m), matrices, k, f)
+            for pivot in range(len(m)):
+                store(abs(matrix[pivot]), pivots, k, pivot, f)
+                _sweep(m, matrix, pivot)
+            for part in range(len(m) * len(m)):
+                store(-matrix[part], inverses, k, part, f)
+
+
+@kernel
+def _normalise_all(m: Size, loading: float, matrices: np.ndarray) -> None:
+    matrix = registers(len(m) * len(m))
+    for k in range(len(matrices)):
+        for f in range(0, matrices.shape[2], LANES):
+            fetch(matrix, len(m) * len(m), matrices, k, f)
+            normalise(m, loading, matrix)
+            put(matrix, len(m) * len(m), matrices, k, f)
 
 
 def size(matrix: np.ndarray) -> int:
@@ -173,32 +188,37 @@ def trace(matrix: np.ndarray) -> np.ndarray:
     return matrix[..., : size(matrix), :].sum(axis=-2, keepdims=True)
 
 
+def _inverted(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The inverse, and the pivots (..., M, bins), whose product is the determinant."""
+    stack = np.ascontiguousarray(matrix, np.float32).reshape(-1, *matrix.shape[-2:])
+    inverses, pivots = np.empty_like(stack), np.empty_like(stack[:, : size(matrix)])
+    _inverses(typed_size(matrix), stack, inverses, pivots)
+    return inverses.reshape(matrix.shape), pivots.reshape(*matrix.shape[:-2], *pivots.shape[1:])
+
+
+def _geometric_mean(pivots: np.ndarray) -> np.ndarray:
+    return (pivots ** np.float32(1 / pivots.shape[-2])).prod(axis=-2, keepdims=True)
+
+
 def mean_eigenvalue(matrix: np.ndarray) -> np.ndarray:
     """The geometric mean (..., 1, bins), which is the determinant's M-th root."""
-    if size(matrix) == 2:
-        return np.sqrt(matrix[..., :1, :] * matrix[..., 1:2, :] - matrix[..., 2:3, :] ** 2 - matrix[..., 3:, :] ** 2)
-    matrices = np.array(matrix, np.float32, order="C").reshape(-1, *matrix.shape[-2:])
-    determinants = np.ones(matrices[:, 0].shape)
-    _determinants(typed_size(matrix), matrices, determinants)
-    return (determinants ** (1 / size(matrix))).astype(np.float32).reshape(matrix[..., :1, :].shape)
+    return _geometric_mean(_inverted(matrix)[1])
 
 
 def inverse(matrix: np.ndarray) -> np.ndarray:
-    inverses = np.array(matrix, np.float32, order="C")
-    for each in inverses.reshape(-1, *matrix.shape[-2:]):
-        invert(typed_size(matrix), each)
-    return inverses
+    return _inverted(matrix)[0]
 
 
 def unit_inverse(matrix: np.ndarray) -> np.ndarray:
     """The inverse, scaled to a determinant of 1."""
-    return inverse(matrix) * mean_eigenvalue(matrix)
+    inverses, pivots = _inverted(matrix)
+    return inverses * _geometric_mean(pivots)
 
 
 def normalised(matrix: np.ndarray, loading: float) -> np.ndarray:
     """Scaled to unit trace, with `loading` added to the diagonal so that it can be inverted."""
-    scaled = (matrix / (trace(matrix) + 1e-30)).astype(np.float32, order="C", copy=False)
-    scaled[..., : size(matrix), :] += loading
+    scaled = np.array(matrix, np.float32, order="C")
+    _normalise_all(typed_size(matrix), float(loading), scaled.reshape(-1, *matrix.shape[-2:]))
     return scaled
 
 
@@ -210,17 +230,39 @@ def rows_with(channels: int, chosen: tuple[int, ...]) -> np.ndarray:
 
 def power(spectra: np.ndarray) -> np.ndarray:
     """The squared length of vectors (..., 2 * M, bins), as (..., bins)."""
-    return np.einsum("...pf,...pf->...f", spectra, spectra)
+    vectors = np.ascontiguousarray(spectra, np.float32).reshape(-1, *spectra.shape[-2:])
+    _square(vectors, powers := np.empty((len(vectors), spectra.shape[-1]), np.float32))
+    return powers.reshape(*spectra.shape[:-2], spectra.shape[-1])
 
 
 @kernel
+def _square(vectors: np.ndarray, powers: np.ndarray) -> None:
+    for row in range(len(vectors)):
+        for f in range(0, vectors.shape[2], LANES):
+            length = filled(0)
+            for part in range(vectors.shape[1]):
+                value = load(vectors, row, part, f)
+                length += value * value
+            store(length, powers, row, f)
+
+
 def weighted_sums(spectra: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Sum the outer products of spectra (frames, classes or 1, 2 * M, bins), with weights (frames, classes, bins)."""
-    frames, classes, bins = weights.shape
-    sums = np.zeros((classes, (spectra.shape[2] // 2) ** 2, bins), np.float32)
-    product = np.empty(sums.shape[1:], np.float32)
-    for frame in range(frames):
-        for k in range(classes):
-            outer(spectra[frame, k % spectra.shape[1]], product)
-            add_weighted(product, weights[frame, k], sums[k])
+    sums = np.zeros((weights.shape[1], (spectra.shape[2] // 2) ** 2, weights.shape[2]), np.float32)
+    _add_outer_products(typed_size(sums), np.ascontiguousarray(spectra), np.ascontiguousarray(weights), sums)
     return sums
+
+
+@kernel
+def _add_outer_products(m: Size, spectra: np.ndarray, weights: np.ndarray, sums: np.ndarray) -> None:
+    (frames, classes, bins), parts = weights.shape, len(m) * len(m)
+    vector, product, summed = registers(2 * len(m)), registers(parts), registers(parts)
+    for first in range(0, frames, TILE_FRAMES):
+        for k in range(classes):
+            for f in range(0, bins, LANES):
+                fetch(summed, parts, sums, k, f)
+                for frame in range(first, min(first + TILE_FRAMES, frames)):
+                    fetch(vector, 2 * len(m), spectra, frame, k * (spectra.shape[1] > 1), f)
+                    outer(m, vector, product)
+                    add_weighted(m, product, load(weights, frame, k, f), summed)
+                put(summed, parts, sums, k, f)

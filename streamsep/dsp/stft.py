@@ -12,7 +12,8 @@ from functools import cache, cached_property
 import numpy as np
 import scipy.fft
 
-from streamsep.dsp.compiled import kernel
+from streamsep.dsp.compiled import kernel, subroutine
+from streamsep.dsp.lanes import LANES, load, store
 from streamsep.results import Audio
 
 Spectra = np.ndarray
@@ -182,16 +183,46 @@ class OverlapAdd:
         self.sums = np.zeros((rows, channels, samples), np.float32)
         self._weights = np.zeros(samples, np.float32)
 
-    def add(self, faded: Audio, fade: np.ndarray, lag: int = 0, rows: Iterable[int] | None = None) -> None:
+    def add(self, faded: Audio, fade: np.ndarray, lag: int = 0, rows: np.ndarray | None = None) -> None:
         """Add a stretch (rows, M, len(fade)) that ends `lag` samples before the present."""
-        span = slice(len(self._weights) - lag - len(fade), len(self._weights) - lag)
-        for row, each in enumerate(faded) if rows is None else zip(rows, faded, strict=True):
-            self.sums[row, :, span] += each
-        self._weights[span] += fade
+        rows = np.arange(len(faded)) if rows is None else rows
+        _add_stretch(
+            np.ascontiguousarray(faded), fade, len(self._weights) - lag - len(fade), rows, self.sums, self._weights
+        )
 
     def advance(self, hop: int, samples: int | None = None) -> Audio:
         """Return the sound so far, or its oldest `samples`, and move on by `hop`."""
-        sound = self.sums[..., :samples] * (1 / (self._weights[:samples] + np.float32(1e-12)))
-        for values in (self.sums, self._weights):
-            values[..., :-hop], values[..., -hop:] = values[..., hop:], 0
+        sound = np.empty((*self.sums.shape[:2], samples or len(self._weights)), np.float32)
+        _advance(hop, self.sums, self._weights, sound)
         return sound
+
+
+@kernel
+def _add_stretch(
+    faded: Audio, fade: np.ndarray, start: int, rows: np.ndarray, sums: Audio, weights: np.ndarray
+) -> None:
+    for i in range(len(fade)):
+        weights[start:][i] += fade[i]
+    for k in range(len(rows)):
+        for channel in range(sums.shape[1]):
+            target = sums[rows[k], channel, start:]
+            for i in range(len(fade)):
+                target[i] += faded[k, channel, i]
+
+
+@kernel
+def _advance(hop: int, sums: Audio, weights: np.ndarray, sound: Audio) -> None:
+    for row in range(len(sums)):
+        for channel in range(sums.shape[1]):
+            for i in range(0, sound.shape[2], LANES):
+                store(load(sums, row, channel, i) / (load(weights, i) + 1e-12), sound, row, channel, i)
+            _shift(sums[row, channel], hop)
+    _shift(weights, hop)
+
+
+@subroutine
+def _shift(values: np.ndarray, hop: int) -> None:
+    for i in range(0, len(values) - hop, LANES):
+        store(load(values, i + hop), values, i)
+    for i in range(len(values) - hop, len(values)):
+        values[i] = 0

@@ -1,9 +1,9 @@
 """ICALAE for sound: a voice has no bound, but its power has one, at zero, and is there most of the time.
 
 The channels' covariance in a cell is a linear mixture of the sources' powers in it. ICALAE unmixes those, and the
-covariance that each power brings gives its source's direction. A joint diagonalisation of the cells then finishes
-(Pham and Cardoso 2001). Steady sources that fill the same cells, such as two noises or two tones a few hertz apart,
-show nothing in their powers. They are told apart by the bounds of their waveforms.
+covariance that each power brings gives its source's direction. That is only a start: a joint diagonalisation of the
+cells (Pham and Cardoso 2001) gives the accuracy. Steady sources that fill the same cells, such as two noises or two
+tones a few hertz apart, show nothing in their powers. Their waveforms' bounds tell them apart.
 """
 
 from dataclasses import dataclass
@@ -41,7 +41,7 @@ def unmix_sound(sample: Sample, rng: np.random.Generator) -> SoundUnmixing:
     by_waveform, alike = np.zeros(rank, bool), np.zeros(rank, bool)
     if rank == 1:
         return SoundUnmixing(np.eye(1), by_waveform, alike)
-    rows = _diagonalise(_unmix_powers(sample, rng), sample)
+    rows = diagonalise(unmix_powers(sample, rng), sample)
     overlap = _cell_overlap(rows, sample)
     bounded = _bounded(rows, sample.waveform)
     labels = connected_components((overlap > tuning.SHARED_CELLS) & np.outer(bounded, bounded))[1]
@@ -63,7 +63,7 @@ def _whiten_and_unmix(samples: NDArray, most: int, rng: np.random.Generator) -> 
     return whitening, unmix(whitening.apply(samples), rng)
 
 
-def _unmix_powers(sample: Sample, rng: np.random.Generator) -> Matrix:
+def unmix_powers(sample: Sample, rng: np.random.Generator) -> Matrix:
     """A rotation whose rows are near the sources' directions."""
     rank, count = sample.cells.shape[:2]
     values = sample.cells.reshape(rank, count, -1).swapaxes(0, 1)
@@ -79,7 +79,7 @@ def _unmix_powers(sample: Sample, rng: np.random.Generator) -> Matrix:
     return polar(directions)[0]
 
 
-def _diagonalise(rows: Matrix, sample: Sample) -> Matrix:
+def diagonalise(rows: Matrix, sample: Sample) -> Matrix:
     """Pham's criterion: the likelihood of sources that are Gaussian within a cell, each with a power of its own."""
     sizes = np.sqrt(sample.energy)[:, None, None, None]
     levelled = np.divide(sample.cells, sizes, dtype=np.float32).reshape(len(rows), -1)

@@ -1,18 +1,19 @@
 """The competitive learner on raw samples, after Sandmair, Zaib and Puente León (2010)."""
 
 from itertools import combinations
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from streamsep.dsp.arrays import as_audio
 from streamsep.dsp.blocks import BLOCK_SAMPLES
+from streamsep.errors import InputError
 from streamsep.localise.coupling import Coupling
 from streamsep.localise.doubts import ONE_DIRECTION, made_up
 from streamsep.localise.order import left_to_right
-from streamsep.localise.samples.cues import SampleCues
 from streamsep.localise.samples.learner import PanLearner, widths_apart
+from streamsep.localise.samples.paper import PaperRule
 from streamsep.localise.steering import unit_columns
 from streamsep.options import Options, check_rate
 from streamsep.progress import Progress, reported
@@ -26,23 +27,28 @@ NOT_PANNED = "This was recorded in a room, and the geometric method separates on
 class GeometricLearner:
     """Finds the number and the directions of amplitude-panned sources in two channels, sample by sample.
 
-    `rate` in hertz scales its time constants, and `sources` is the most directions that it may find.
+    `rate` in hertz scales its time constants, and `sources` is the most directions that it may find. The `rule`
+    "paper" is the one that the paper prints, and "improved" is ours, which also follows talkers who move or join.
 
     >>> import soundfile
     >>> GeometricLearner().partial_fit(soundfile.read("audio/demo-panned.flac")[0]).mixing_.shape
     (2, 3)
     """
 
-    def __init__(self, *, rate: int = 16_000, sources: int | None = None) -> None:
+    def __init__(
+        self, *, rate: int = 16_000, sources: int | None = None, rule: Literal["improved", "paper"] = "improved"
+    ) -> None:
         check_rate(rate)
-        self._cues = SampleCues(rate)
-        self._learner = PanLearner(Options(sources=sources).sources)
+        if rule not in ("improved", "paper"):
+            raise InputError(f"The rule must be 'improved' or 'paper', not {rule!r}.")
+        most = Options(sources=sources).sources
+        self._learner = PaperRule(most) if rule == "paper" else PanLearner(rate, most)
 
     def partial_fit(self, samples: ArrayLike) -> Self:
         """Learn from the next `samples` (samples, 2). How a stream is cut into blocks changes nothing."""
         samples = as_audio(samples, 2, scaled=False)
         for start in range(0, len(samples), BLOCK_SAMPLES):
-            self._learner.learn(self._cues.extract(samples[start : start + BLOCK_SAMPLES]))
+            self._learner.learn(samples[start : start + BLOCK_SAMPLES])
         return self
 
     def settle(self, count: int) -> None:

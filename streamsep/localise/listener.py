@@ -43,28 +43,25 @@ class Listener:
 
     Attributes:
         by_gains: whether gains alone explain how the channels differ, so far.
-        recent: the sound (samples, M) of each of the latest cues, pauses included.
+        recent: the sound (samples, M) of each of a stream's latest cues, pauses included.
     """
 
     def __init__(
         self, rate: int, channels: int, step_cues: int, forgetting: Callable[[np.ndarray], None] = lambda rows: None
     ) -> None:
         self.maker, self._queue = CueMaker(rate, channels), Reblocker(channels)
-        self.learner = Learner(self.maker, forgetting)
+        self.learner = Learner(self.maker, forgetting, step_cues=step_cues)
         overlap = LIVE_OVERLAP if step_cues == tuning.LIVE_STEP_CUES else 1
         self.coupling = Coupling(rate, channels, FRAME_SECONDS, overlap)
         self._quick = Coupling(rate, channels, QUICK_FRAME_SECONDS)
-        self.cue_seconds, self._step = self.maker.hop / rate, step_cues * self.maker.hop
+        self.cue_seconds, self.step = self.maker.hop / rate, step_cues * self.maker.hop
         self.by_gains, self._rate, self._aligner = channels == 2, rate, Aligner([0] * channels)
-        self.absences = Absences(rate, channels)
+        self.absences, self._heard = Absences(rate, channels), 0
         self.recent = deque[Audio](maxlen=tuning.RECENT_CUES)
 
     def process(self, block: Audio) -> Iterator[Cues]:
         """Hear sound (samples, M) of any length, and yield the cues of each step once they are learnt."""
-        return map(self._learn, self._queue.process(block, self._step))
-
-    def flush(self) -> Cues:
-        return self._learn(self._queue.take(self._step))
+        return (self.learn(sound) for sound in self._queue.process(block, self.step))
 
     @property
     def lags(self) -> list[int]:
@@ -89,8 +86,8 @@ class Listener:
         self.maker = CueMaker(self._rate, len(lags))
         self.maker.made = made - len(self.recent)
         self.learner = Learner(self.maker)
-        for sound in Reblocker(len(lags)).process(np.concatenate(self.recent), self._step):
-            self._hear(sound)
+        for sound in Reblocker(len(lags)).process(np.concatenate(self.recent), self.step):
+            self._hear(self.maker.process(self._aligner.process(sound)))
         _, before, after = np.intersect1d(
             old.memory.cues.numbers, self.learner.memory.cues.numbers, return_indices=True
         )
@@ -116,22 +113,24 @@ class Listener:
         found = zip(main_paths(signatures, self.learner.muted), self.learner.places, outages, strict=True)
         return [replace(source, confidence=0.0 if outage else place.confidence) for source, place, outage in found]
 
-    def _learn(self, sound: Audio) -> Cues:
+    def learn(self, sound: Audio, cues: Cues | None = None) -> Cues:
+        """Hear one `step` of sound, whose cues the `maker` may have made already."""
+        hop, first = self.maker.hop, self._heard // self.maker.hop
+        self._heard += len(sound)
         self.coupling.process(sound)
         self.absences.process(sound)
         if self.absences.found or self.learner.muted:
-            numbers = np.r_[self.learner.memory.cues.numbers, self.maker.made + np.arange(len(sound) // self.maker.hop)]
+            numbers = np.r_[self.learner.memory.cues.numbers, first + np.arange(len(sound) // hop)]
             self.learner.mute(self.absences.during(numbers * self.cue_seconds))
-        self.recent.extend(
-            sound[start : start + self.maker.hop].copy() for start in range(0, len(sound), self.maker.hop)
-        )
-        cues = self._hear(sound)
+        if cues is None:
+            self.recent.extend(sound[start : start + hop].copy() for start in range(0, len(sound), hop))
+            cues = self.maker.process(self._aligner.process(sound))
+        self._hear(cues)
         if self.by_gains and len(cues):  # once a path through the air has shown, there is no more to learn
             self._quick.process(sound)
             self.by_gains = self._quick.by_gains and self.coupling.by_gains
         return cues
 
-    def _hear(self, sound: Audio) -> Cues:
-        if len(cues := self.maker.process(self._aligner.process(sound))):
+    def _hear(self, cues: Cues) -> None:
+        if len(cues):
             self.learner.learn(cues)
-        return cues

@@ -19,6 +19,7 @@ class Locator:
     Attributes:
         layout: an index stays with its place. One that is given up has confidence 0, until a new place takes it.
         places: what is at each index.
+        lesson: how many times it has learnt from new cues.
         doubt: the probability that some source is at none.
     """
 
@@ -29,14 +30,14 @@ class Locator:
         self._pans: dict[Place, float] = {}
         self._published, self._followed, self.doubt = self.listener.learner.signatures, 0, 0.0
         self._labels: Labels | None = None
-        self._wins: dict[int, tuple[np.ndarray, np.ndarray]] = {}
+        self.lesson = 0
 
     def process(self, samples: Audio) -> Layout:
         """Hear the next `samples` (samples, M), of any length."""
         for cues in filter(len, self.listener.process(samples)):
             if lags := self.listener.new_lags:
                 self.listener.line_up(lags)
-            self._labels, self._wins, now = None, {}, int(cues.numbers[-1])
+            self._labels, self.lesson, now = None, self.lesson + 1, int(cues.numbers[-1])
             drifted = self.layout.mixing == "panned" and now >= self._followed + tuning.FOLLOWING_CUES
             if drifted or self.listener.learner.signatures is not self._published:
                 self._publish(now)
@@ -54,13 +55,15 @@ class Locator:
 
     def won_since(self, index: int, first: int) -> dict[int, float]:
         """One place's share of each cue that it has won, by their rising numbers from `first` on."""
-        if index not in self._wins:
-            learner, place = self.listener.learner, self.places[index]
-            labels, own = learner.memory.labels, learner.places.index(place) if place else -1
-            rows = np.flatnonzero((labels.argmax(axis=1) == own) & (labels[:, own] > 2 * tuning.LEAST_POINTS))
-            self._wins[index] = learner.memory.cues.numbers[rows], labels[rows, own] / labels[rows].sum(axis=1)
-        numbers, shares = self._wins[index]
-        return dict(sorted(zip(numbers[numbers >= first].tolist(), shares[numbers >= first].tolist(), strict=True)))
+        learner, place = self.listener.learner, self.places[index]
+        if not place:
+            return {}
+        rows, own = np.flatnonzero(learner.memory.cues.numbers >= first), learner.places.index(place)
+        numbers, labels = learner.memory.cues.numbers[rows], learner.memory.labels[rows]
+        won = (labels.argmax(axis=1) == own) & (labels[:, own] > 2 * tuning.LEAST_POINTS)
+        return dict(
+            sorted(zip(numbers[won].tolist(), (labels[won, own] / labels[won].sum(axis=1)).tolist(), strict=True))
+        )
 
     def _publish(self, now: int) -> None:
         learner, mixing = self.listener.learner, self.listener.mixing

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from streamsep.dsp.recordings import chunks
+from streamsep.dsp.threads import read_ahead
 from streamsep.localise.labels import Labels
 from streamsep.localise.listener import Listener
 from streamsep.localise.order import left_to_right
@@ -12,7 +14,7 @@ from streamsep.localise.pans import by_place, pan_path, pure_points
 from streamsep.localise.signatures.learner import Place
 from streamsep.localise.signatures.model import won
 from streamsep.localise.steering import Steering, on_half_circle, unit_columns
-from streamsep.progress import Progress, reported, unreported
+from streamsep.progress import Progress, unreported
 from streamsep.results import Layout, Recording, Source
 from streamsep.tuning import learner as tuning
 
@@ -76,14 +78,20 @@ class _History:
         return labels[:, :-1], np.hstack(points)
 
 
-def survey(recording: Recording, *, sources: int | None = None, progress: Progress = unreported) -> Survey:
-    """Find the places that sound in `recording`. Up to `sources` of them are believed on little evidence."""
+def survey(
+    recording: Recording, *, sources: int | None = None, progress: Progress = unreported, threads: int = 1
+) -> Survey:
+    """Find the places that sound in `recording`. Up to `sources` of them are believed on little evidence.
+
+    With more `threads` than one, reading, making cues and learning go on side by side.
+    """
     history, samples = _History(recording), 0
-    listener = history.listener
-    for block in reported(recording, progress):
-        samples += len(block)
-        list(listener.process(block))
-    listener.flush()
+    listener, expected = history.listener, (recording.seconds or math.inf) * recording.rate
+    ahead = read_ahead if threads > 1 and recording.seconds else iter  # a thread that waits on a pipe cannot be stopped
+    steps = ahead(chunks(recording, listener.step))
+    for sound, cues in ahead((sound, listener.maker.process(sound)) for sound in steps):
+        listener.learn(sound, cues)
+        progress(min((samples := samples + len(sound)) / expected, 1.0))
     listener.learner.wanted = sources or 0
     listener.learner.conclude()
 

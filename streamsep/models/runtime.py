@@ -43,7 +43,8 @@ class Network:
     def process(self, features: np.ndarray) -> list[np.ndarray]:
         _, talkers, _, cells = features.shape
         if talkers != self._talkers:
-            self._talkers, sizes = talkers, {"talkers": talkers, "cells": cells, "patches": cells // PATCH_CELLS}
+            self._talkers = talkers
+            sizes = {"talkers": talkers, "cells": cells, "patches": talkers * cells // PATCH_CELLS}
             for needed in self._session.get_inputs()[1:]:
                 self._state[needed.name] = np.zeros([sizes.get(size, size) for size in needed.shape], np.float32)
         outputs = self._session.run(None, {"features": features, **self._state})

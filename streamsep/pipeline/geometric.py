@@ -1,4 +1,4 @@
-"""`--method geometric`: the system of Sandmair, Zaib and Puente León (2010), on raw samples and with no latency."""
+"""`--method geometric`: after Sandmair, Zaib and Puente León (2010), on raw samples and with no latency."""
 
 from collections.abc import Iterator
 

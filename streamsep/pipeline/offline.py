@@ -6,9 +6,7 @@ an exemplar, their clearest seconds from elsewhere; otherwise their class would 
 """
 
 import math
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import compress
@@ -17,6 +15,7 @@ import numpy as np
 
 from streamsep.dsp.levels import ratio
 from streamsep.dsp.recordings import excerpt, excerpts
+from streamsep.dsp.threads import in_order
 from streamsep.localise.absences import Absences
 from streamsep.localise.doubts import doubted, made_up
 from streamsep.localise.survey import Survey, survey
@@ -40,14 +39,14 @@ from streamsep.tuning.talkers import OWN_MICROPHONE_DB
 def separate_offline(recording: Recording, options: Options, progress: Progress, threads: int) -> Iterator[Images]:
     """The images, a segment at a time. `recording.seconds` must be exact once it has been read."""
     surveying, separating = divided(progress, tuning.SURVEY_COST, 1)
-    found = survey(recording, sources=options.sources, progress=surveying)
+    found = survey(recording, sources=options.sources, progress=surveying, threads=threads)
     if not any(lags := found.listener.coupling.lags):
         return _separated(recording, found, options, separating, threads)
     surveying, separating = divided(separating, tuning.SURVEY_COST, 1)
     aligned = lined_up(recording, lags)
     # At the very end the late channel has nothing to match the others.
     shared = excerpt(aligned, 0, round((recording.seconds or 0) * recording.rate))
-    found = survey(shared, sources=options.sources, progress=surveying)
+    found = survey(shared, sources=options.sources, progress=surveying, threads=threads)
     return with_lags(_separated(aligned, found, options, separating, threads), lags, recording.rate)
 
 
@@ -61,19 +60,14 @@ def _separated(
         round(seconds * rate) for each in absences.found for seconds in (each.start, each.end) if seconds < math.inf
     ]
     spans = [(start, min(end + fade, samples)) for start, end in _segments(samples, rate, edges)]
-    exemplars, people = [], None
-    if len(spans) > 1 and places:  # who is who must be known from the first segment on
-        exemplars = read_exemplars(recording, found)
-        parts = np.split(_images(found, rate, exemplars, None), places, axis=2)
-        people = _people(found, np.stack([part[place] for place, part in enumerate(parts)]), recording, options)
-        del parts
+    exemplars = read_exemplars(recording, found) if len(spans) > 1 and places else []
     # The threads take a segment each where memory allows, and otherwise share the prior.
-    threads = max(1, min(threads, tuning.MOST_THREADS))
-    paired = len(spans) > 1 and places * max(rate, 2 * tuning.SPEECH_RATE) <= tuning.PAIRED_SAMPLES
+    size = max(places, 1) * recording.channels * max(rate, 2 * tuning.SPEECH_RATE)
+    at_once = max(1, min(threads, len(spans), threads * tuning.SAMPLES_PER_CORE // size))
     overall, speaks = spatial_model(found.layout.mixing, found.steering.median()), speaking(found)
 
     def prior(estimate: Estimate) -> np.ndarray:
-        return reconsidered_in_blocks(estimate, Network(overall.network).process, 1 if paired else threads)
+        return reconsidered_in_blocks(estimate, Network(overall.network).process, max(1, threads // at_once))
 
     def separated(sound: Audio, span: Span) -> tuple[Audio, Audio]:
         seconds = speaks[(found.times >= span[0] / rate) & (found.times < span[1] / rate)].sum(axis=0)
@@ -83,11 +77,11 @@ def _separated(
         return sound, images[..., : len(sound)]
 
     jobs = (partial(separated, *job) for job in zip(excerpts(recording, spans), spans, strict=True))
-    results, fading = _in_order(jobs, threads if paired else 1), None
+    results, fading, people = in_order(jobs, at_once, at_once), None, None
     rising = np.sin(np.linspace(0, np.pi / 2, fade, dtype=np.float32)) ** 2
     for start, end in spans:
         sound, images = next(results)
-        people = people or _people(found, _clips(images, clearest_spans(found, rate)), recording, options)
+        people = people or _people(found, _clips(found, rate, images, exemplars), recording, options)
         if fading is not None:
             images[..., :fade] = fading + rising * (images[..., :fade] - fading)
         done = len(sound) - (fade if end < samples else 0)
@@ -128,7 +122,12 @@ def _images(found: Survey, rate: int, parts: list[Exemplar], prior: Prior | None
     return separate_segment(np.concatenate([part.sound for part in parts]).T, rate, model, prior)
 
 
-def _clips(images: Audio, own: list[list[Span]]) -> Audio:
+def _clips(found: Survey, rate: int, images: Audio, exemplars: list[Exemplar]) -> Audio:
+    """Each place's clearest seconds: its exemplar, or else part of the `images` of the only segment."""
+    if exemplars:
+        parts = np.split(_images(found, rate, exemplars, None), len(exemplars), axis=2)
+        return np.stack([part[place] for place, part in enumerate(parts)])
+    own = clearest_spans(found, rate)
     clips = ([image[:, start:end] for start, end in spans] for image, spans in zip(images, own, strict=True))
     return np.array([np.concatenate(each, axis=1) for each in clips])
 
@@ -146,15 +145,3 @@ def _people(found: Survey, clips: Audio, recording: Recording, options: Options)
         return replace(people, layout=doubted(people.layout, found.listener.learner.doubt))
     layout = made_up(people.layout, options.sources, recording.channels)
     return People(layout, people.places + [[]] * (len(layout.sources) - len(people.places)), people.stays)
-
-
-def _in_order(jobs: Iterable[Callable[[], tuple[Audio, Audio]]], threads: int) -> Iterator[tuple[Audio, Audio]]:
-    """As the pool's own `map`, which would read the whole recording ahead."""
-    with ThreadPoolExecutor(threads) as pool:
-        running: deque[Future[tuple[Audio, Audio]]] = deque()
-        for job in jobs:
-            running.append(pool.submit(job))
-            if len(running) > threads:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()

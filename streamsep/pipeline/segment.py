@@ -69,11 +69,14 @@ class Segment:
 
     def __init__(self, sound: Audio, rate: int, low_images: Audio | None = None) -> None:
         self._sound, self._rate, self._low_images = sound, rate, low_images
+        self._frames: dict[tuple[float, ...], _SegmentFrames] = {}
 
     def frames(self, step: Step) -> "_SegmentFrames":
-        if self._low_images is None:
-            return _SegmentFrames(self._sound, self._rate, step)
-        return _TrebleFrames(self._sound, self._rate, step, self._low_images)
+        if self._low_images is not None:
+            return _TrebleFrames(self._sound, self._rate, step, self._low_images)
+        if (key := (step.seconds, step.overlap, step.top_hz)) not in self._frames:
+            self._frames[key] = _SegmentFrames(self._sound, self._rate, step)
+        return self._frames[key]
 
     def project(self, projections: np.ndarray) -> Audio:
         images = np.empty((projections.shape[1], *self._sound.shape), np.float32)
@@ -90,11 +93,13 @@ class _SegmentFrames:
         self.stft, self._samples = STFT.symmetric(rate, step.seconds, step.overlap), sound.shape[1]
         self.mixture = np.ascontiguousarray(self.stft.analyse(sound)[..., : step_bins(step, self.stft)])
         # A knock is turned down while the frames are worked on, or it would outweigh all the speech.
-        power = hermitian.power(self.mixture).sum(axis=1) + TINY
+        self.power = hermitian.power(self.mixture)
+        power = self.power.sum(axis=1) + TINY
         gains = knock_gain(power, without_knocks(power, self.stft.hop_seconds)).astype(np.float32)
         self._knocks = np.flatnonzero(gains < 1)
         self._gains = gains[:, None, None, None]
         self.mixture[self._knocks] *= self._gains[self._knocks, 0]
+        self.power[self._knocks] *= self._gains[self._knocks, 0, 0] ** 2
 
     def analyse(self, images: Audio) -> Spectra:
         spectra = self.stft.analyse(images)
@@ -118,12 +123,12 @@ class _SegmentFrames:
 
     @cached_property
     def _noise(self) -> Noise:
-        covariance, power = NoiseMeter(self.stft.hop_seconds).process(self.mixture)
+        covariance, power = NoiseMeter(self.stft.hop_seconds).process(self.mixture, self.power)
         return Noise(covariance, power * self._gains[:, 0, 0] ** 2)
 
     @cached_property
     def usual_power(self) -> np.ndarray:
-        return smoothed(hermitian.power(self.mixture).mean(axis=0), 31)
+        return smoothed(self.power.mean(axis=0), 31)
 
     def context(self, variances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return smoothed(variances.mean(axis=0), 15) + TINY, variances[0]
@@ -134,7 +139,7 @@ class _SegmentFrames:
     def cluster(self, steering: Steering) -> tuple[np.ndarray, np.ndarray]:
         model = CACGMM(steering.median().covariances(self.stft.hertz, tuning.DIRECT_LOADING)[0], self.stft.bin_hz)
         # Pauses are not learnt from: a class would take their noise for its talker.
-        power = hermitian.power(self.mixture).sum(axis=1)
+        power = self.power.sum(axis=1)
         pause = speaking_level(power, self.stft.hop_seconds) * ratio(tuning.PAUSE_DB)
         speech = power > np.maximum(pause, self.noise().power.sum(axis=1) * ratio(tuning.OVER_NOISE_DB))
         heard, masks = self.mixture[speech], np.ones((len(power), steering.talkers, self.stft.bins), np.float32)
@@ -171,7 +176,7 @@ class _TrebleFrames(_SegmentFrames):
     def cluster(self, steering: Steering) -> tuple[np.ndarray, np.ndarray]:
         mixture, speech = self.mixture, self._octave[:, :-1].sum(axis=1, keepdims=True)
         lead = (self._octave[:, :-1] / speech)[..., None]
-        masks = lead**2 / (hermitian.power(mixture)[:, None] + np.float32(1e-20))
+        masks = lead**2 / (self.power[:, None] + np.float32(1e-20))
         model = CACGMM(masked_covariances(hermitian.weighted_sums(mixture[:, None], masks)), self.stft.bin_hz)
         for _ in range(tuning.TREBLE_SWEEPS):
             masks[:] = lead

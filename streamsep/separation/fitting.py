@@ -10,14 +10,26 @@ import numpy as np
 
 from streamsep.dsp import hermitian
 from streamsep.dsp.bands import carry, spread
-from streamsep.dsp.compiled import kernel, subroutine
-from streamsep.dsp.hermitian import Size, add_weighted, apply, column, invert, outer, trace_of_product
+from streamsep.dsp.compiled import kernel
+from streamsep.dsp.hermitian import (
+    TILE_FRAMES,
+    Size,
+    add_weighted,
+    apply,
+    clear,
+    column,
+    invert,
+    normalise,
+    outer,
+    trace_of_product,
+)
+from streamsep.dsp.lanes import LANES, fetch, load, maximum, put, registers, sqrt, store, total
 from streamsep.dsp.stft import STFT, Spectra
-from streamsep.separation.wiener import TINY, GaussianModel, invert_mixture
+from streamsep.separation.wiener import TINY, GaussianModel, fetch_covariances, invert_mixture
 from streamsep.tuning import separation as tuning
 
 _RIDGE = 1e-5  # on the diagonal of sums, which one frame alone leaves singular
-_OBSERVED, _EXPECTED = np.float32(1.5), np.float32(2.5)  # T = 1 + (A - B) / (1.5 A + 2.5 B) is the Padé approximant
+_OBSERVED, _EXPECTED = 1.5, 2.5  # T = 1 + (A - B) / (1.5 A + 2.5 B) is the Padé approximant
 
 
 def fit_variances(
@@ -34,15 +46,11 @@ def fit_variances(
     With `gather`, returns the sums (2, classes, M * M, bins) that `fit_covariances` takes.
     """
     sums = np.zeros((2 * gather, *model.covariances.shape[1:]), np.float32)
-    _fit_variances(
-        hermitian.typed_size(sums),
-        mixture,
-        model.covariances,
-        model.variances,
-        *context,
-        _weights(smoothing, stft),
-        sums,
+    scratch = np.empty((2, mixture.shape[-1] + 2), np.float32)
+    _smooth(
+        model.variances, *context, _weights(smoothing, stft), scratch[0], scratch[1, : mixture.shape[-1] // LANES + 1]
     )
+    _fit_variances(hermitian.typed_size(sums), mixture, model.covariances, model.variances, sums)
     return sums
 
 
@@ -66,95 +74,92 @@ def _towards_geometric_means(m: Size, covariances: np.ndarray, observed: np.ndar
 
     It is applied to each column of R's Cholesky factor, which single precision can bear.
     """
-    parts, bins = covariances.shape[1:]
-    difference, total = np.empty((parts, bins), np.float32), np.empty((parts, bins), np.float32)
-    left, product = np.empty((parts, bins), np.float32), np.empty((parts, bins), np.float32)
-    vectors, scales = np.empty((3, 2 * len(m), bins), np.float32), np.empty((2, bins), np.float32)
+    parts = len(m) * len(m)
+    left, product, moved = registers(parts), registers(parts), registers(parts)
+    difference, weighted = registers(parts), registers(parts)
+    factor, changed, step = registers(2 * len(m)), registers(2 * len(m)), registers(2 * len(m))
     for k in range(len(covariances)):
-        trace_of_product(m, covariances[k], observed[k], scales[0])
-        trace_of_product(m, covariances[k], expected[k], scales[1])
-        for f in range(bins):
-            scales[0, f], scales[1, f] = 1 / (abs(scales[0, f]) + TINY), 1 / (abs(scales[1, f]) + TINY)
-        for part in range(parts):
-            ridge = np.float32(_RIDGE if part < len(m) else 0)
-            for f in range(bins):
-                a, b = observed[k, part, f] * scales[0, f], expected[k, part, f] * scales[1, f]
-                difference[part, f], total[part, f] = a - b, _OBSERVED * a + _EXPECTED * b
-                total[part, f] += ridge * (total[part, f] + np.float32(1))
-            for f in range(bins):
-                left[part, f], covariances[k, part, f] = covariances[k, part, f], 0
-        invert(m, total)
-        for j in range(len(m)):
-            column(m, left, j, vectors[0])
-            for f in range(bins):
-                scales[0, f] = 1 / max(left[j, f], np.float32(tuning.LEAST_LOADING / 2))
-                scales[1, f] = -scales[0, f]
-            outer(vectors[0], product)
-            add_weighted(product, scales[1], left)
-            apply(m, difference, vectors[0], vectors[1])
-            apply(m, total, vectors[1], vectors[2])
-            for part in range(2 * len(m)):
-                for f in range(bins):
-                    vectors[2, part, f] += vectors[0, part, f]
-            outer(vectors[2], product)
-            add_weighted(product, scales[0], covariances[k])
-        for f in range(bins):
-            scales[0, f] = 0
-            for part in range(len(m)):
-                scales[0, f] += covariances[k, part, f]
-        for part in range(parts):
-            loading = np.float32(tuning.LEAST_LOADING if part < len(m) else 0)
-            for f in range(bins):
-                covariances[k, part, f] = covariances[k, part, f] / scales[0, f] + loading
-
-
-@subroutine
-def _smooth(
-    before: np.ndarray, now: np.ndarray, after: np.ndarray, usual: np.ndarray, weights: np.ndarray, scratch: np.ndarray
-) -> None:
-    in_time, in_frequency, pull, carried = weights[0], weights[1], weights[2], weights[3]
-    band = scratch[0]
-    for f in range(len(now)):
-        band[f] = now[f] + in_time * (before[f] + after[f] - now[f] - now[f])
-    for f in range(len(now) - 2):
-        now[f + 1] = band[f + 1] + in_frequency * (band[f] + band[f + 2] - band[f + 1] - band[f + 1])
-    for f in range(len(now)):
-        band[f] = now[f] / usual[f]
-    spread(band, carried, scratch[1])
-    for f in range(len(now)):
-        now[f] *= np.float32(1) - pull + pull * np.sqrt(np.sqrt(band[f] * usual[f] / now[f]))
+        for f in range(0, covariances.shape[2], LANES):
+            fetch(left, parts, covariances, k, f)
+            fetch(difference, parts, observed, k, f)
+            fetch(weighted, parts, expected, k, f)
+            per_observed = 1 / (abs(trace_of_product(m, left, difference)) + TINY)
+            per_expected = 1 / (abs(trace_of_product(m, left, weighted)) + TINY)
+            for part in range(parts):
+                a, b = difference[part] * per_observed, weighted[part] * per_expected
+                difference[part], weighted[part] = a - b, _OBSERVED * a + _EXPECTED * b
+                weighted[part] += (_RIDGE if part < len(m) else 0) * (weighted[part] + 1)
+            invert(m, weighted)
+            clear(parts, moved)
+            for j in range(len(m)):
+                column(m, left, j, factor)
+                scale = 1 / maximum(left[j], tuning.LEAST_LOADING / 2)
+                outer(m, factor, product)
+                add_weighted(m, product, -scale, left)
+                apply(m, difference, factor, changed)
+                apply(m, weighted, changed, step)
+                for part in range(2 * len(m)):
+                    step[part] += factor[part]
+                outer(m, step, product)
+                add_weighted(m, product, scale, moved)
+            normalise(m, tuning.LEAST_LOADING, moved)
+            put(moved, parts, covariances, k, f)
 
 
 @kernel
-def _fit_variances(
-    m: Size,
-    mixture: Spectra,
-    steps: np.ndarray,
+def _smooth(
     variances: np.ndarray,
     usual: np.ndarray,
     earlier: np.ndarray,
     weights: np.ndarray,
-    sums: np.ndarray,
+    row: np.ndarray,
+    bands: np.ndarray,
 ) -> None:
-    frames, classes, bins = variances.shape
-    inverse, product = np.empty((steps.shape[2], bins), np.float32), np.empty((steps.shape[2], bins), np.float32)
-    whitened, scratch = np.empty((mixture.shape[1], bins), np.float32), np.empty((2, bins), np.float32)
-    observed, expected, damping = scratch[0], scratch[1], np.float32(tuning.DAMPING)
+    (frames, classes, bins), in_time, in_frequency, pull = variances.shape, weights[0], weights[1], weights[2]
     for frame in range(frames):
-        covariances, now = steps[frame * len(steps) // frames], variances[frame]
-        before, after = variances[frame - 1] if frame else earlier, variances[min(frame + 1, frames - 1)]
         for k in range(classes - 1):
-            _smooth(before[k], now[k], after[k], usual[k], weights, scratch)
-        invert_mixture(m, covariances, now, inverse)
-        apply(m, inverse, mixture[frame], whitened)
-        outer(whitened, product)
-        for k in range(classes if len(sums) else 0):
-            add_weighted(product, now[k], sums[0, k])
-            add_weighted(inverse, now[k], sums[1, k])
-        for k in range(classes - 1):
-            variance = now[k]
-            trace_of_product(m, covariances[k], product, observed)
-            trace_of_product(m, covariances[k], inverse, expected)
-            for f in range(bins):
-                step = (abs(observed[f]) * variance[f] + damping) / (abs(expected[f]) * variance[f] + damping)
-                variance[f] = variance[f] * step + TINY
+            for f in range(0, bins, LANES):
+                now, after = load(variances, frame, k, f), load(variances, min(frame + 1, frames - 1), k, f)
+                before = load(variances, frame - 1, k, f) if frame else load(earlier, k, f)
+                store(now + in_time * (before + after - 2 * now), row, f + 1)
+            row[0], row[bins + 1] = row[1], row[bins]
+            for f in range(0, bins, LANES):
+                now = load(row, f + 1)
+                now += in_frequency * (load(row, f) + load(row, f + 2) - 2 * now)
+                store(now, variances, frame, k, f)
+                bands[f // LANES] = total(now / load(usual, k, f))
+            spread(bands, weights[3])
+            for f in range(0, bins, LANES):
+                now = load(variances, frame, k, f)
+                pulled = now * sqrt(sqrt(bands[f // LANES] * load(usual, k, f) / now))
+                store(now + pull * (pulled - now), variances, frame, k, f)
+
+
+@kernel
+def _fit_variances(m: Size, mixture: Spectra, steps: np.ndarray, variances: np.ndarray, sums: np.ndarray) -> None:
+    (frames, classes, bins), parts = variances.shape, len(m) * len(m)
+    inverse, product, vector, whitened = (
+        registers(parts),
+        registers(parts),
+        registers(2 * len(m)),
+        registers(2 * len(m)),
+    )
+    covariances, now, summed = registers(classes * parts), registers(classes), registers(2 * classes * parts)
+    for first in range(0, frames, TILE_FRAMES):
+        for f in range(0, bins, LANES):
+            fetch(summed, len(sums) * classes * parts, sums, f)
+            for frame in range(first, min(first + TILE_FRAMES, frames)):
+                fetch_covariances(steps, frame, frames, f, covariances)
+                fetch(now, classes, variances, frame, f)
+                fetch(vector, 2 * len(m), mixture, frame, f)
+                invert_mixture(m, classes, covariances, now, inverse)
+                apply(m, inverse, vector, whitened)
+                outer(m, whitened, product)
+                for k in range(classes if len(sums) else 0):
+                    add_weighted(m, product, now[k], summed + k * parts)
+                    add_weighted(m, inverse, now[k], summed + (classes + k) * parts)
+                for k in range(classes - 1):
+                    observed = abs(trace_of_product(m, covariances + k * parts, product)) * now[k] + tuning.DAMPING
+                    expected = abs(trace_of_product(m, covariances + k * parts, inverse)) * now[k] + tuning.DAMPING
+                    store(now[k] * (observed / expected) + TINY, variances, frame, k, f)
+            put(summed, len(sums) * classes * parts, sums, f)

@@ -12,6 +12,7 @@ from typing import Protocol
 import numpy as np
 
 from streamsep.dsp import hermitian
+from streamsep.dsp.levels import ratio
 from streamsep.dsp.stft import STFT, Spectra
 from streamsep.results import Audio
 from streamsep.separation.features import MOST_BINS, Estimate, heard_bins
@@ -19,7 +20,7 @@ from streamsep.separation.fitting import fit_covariances, fit_variances
 from streamsep.separation.prior import Prior
 from streamsep.separation.wiener import TINY, GaussianModel
 from streamsep.spatial.model import Frames, SpatialModel
-from streamsep.tuning.separation import Step
+from streamsep.tuning.separation import SETTLED_DB, Step
 
 _BATCH_FRAMES = 16  # filtered at a time, so that the images' spectra are never all in memory
 
@@ -50,9 +51,15 @@ def run_recipe(excerpt: Excerpt, model: SpatialModel, steps: Sequence[Step], pri
     """The talkers' images (talkers, M, samples). Without a `prior`, it ends before the first step that needs one."""
     if model.projections is not None:
         return excerpt.project(model.projections)
-    images, judged = None, False
+    images, judged, settled = None, False, False
     for step in steps_for(steps, prior):
-        images, judged = _run_step(excerpt.frames(step), model, step, images, prior, judged), judged or step.prior
+        if step.again and settled:
+            break
+        before, images = images, _run_step(excerpt.frames(step), model, step, images, prior, judged)
+        judged |= step.prior
+        if step.prior and step is not steps[-1] and before is not None:
+            before -= images
+            settled = np.vdot(before, before) < ratio(SETTLED_DB) * np.vdot(images, images)
     assert images is not None
     return images
 
@@ -79,11 +86,11 @@ def _run_step(
     else:
         spectra = frames.analyse(images)
         low = np.ascontiguousarray(spectra[..., :bins])
-        noise = model.noise(frames)
+        noise, powers = model.noise(frames), hermitian.power(low)
         if judged and model.learns:
             changing = noise.with_residual(mixture - low.sum(axis=1), frames.usual_power)
             noise = changing._replace(power=noise.power) if step.prior else changing
-        gaussians = GaussianModel.of(model.covariances(frames, low), hermitian.power(low), noise)
+        gaussians = GaussianModel.of(model.covariances(frames, low, powers), powers, noise)
         if step.prior and prior:
             better = prior(Estimate(mixture, low, gaussians, frames.usual_power))
             if bins == MOST_BINS < frames.stft.bins - 1:  # the treble is turned down as the octave below it was

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamsep.dsp.compiled import kernel, subroutine
-from streamsep.dsp.hermitian import Size, add_weighted, apply, invert, typed_size
+from streamsep.dsp.hermitian import TILE_FRAMES, Size, add_weighted, apply, clear, invert, typed_size
+from streamsep.dsp.lanes import LANES, Registers, fetch, filled, load, put, registers, store
 from streamsep.dsp.stft import Spectra
 from streamsep.spatial.background import Noise
 from streamsep.tuning import separation as tuning
@@ -36,9 +37,7 @@ class GaussianModel:
             np.empty((frames, talkers + 1, bins), np.float32),
         )
         model.covariances[:, :-1], model.covariances[:, -1] = steps, noise.covariance
-        own = model.variances[:, :-1]
-        own[:] = talker_power
-        own += np.float32(tuning.LEAST_SHARE) * own.sum(axis=1, keepdims=True) + TINY
+        _share(np.ascontiguousarray(talker_power, np.float32), model.variances)
         model.variances[:, -1] = noise.power + TINY
         return model
 
@@ -50,32 +49,56 @@ class GaussianModel:
 
     def filter(self, mixture: Spectra) -> Spectra:
         """The talkers' expected images (frames, talkers, 2 * M, bins). What is left of the mixture is the noise."""
-        return _filter(typed_size(self.covariances), mixture, self.covariances, self.variances)
+        frames, classes, _ = self.variances.shape
+        images = np.empty((frames, classes - 1, *mixture.shape[1:]), np.float32)
+        _filter(typed_size(self.covariances), mixture, self.covariances, self.variances, images)
+        return images
+
+
+@kernel
+def _share(powers: np.ndarray, variances: np.ndarray) -> None:
+    frames, talkers, bins = powers.shape
+    for frame in range(frames):
+        for f in range(0, bins, LANES):
+            least = filled(TINY)
+            for k in range(talkers):
+                least += tuning.LEAST_SHARE * load(powers, frame, k, f)
+            for k in range(talkers):
+                store(load(powers, frame, k, f) + least, variances, frame, k, f)
 
 
 @subroutine
-def invert_mixture(m: Size, covariances: np.ndarray, variances: np.ndarray, inverse: np.ndarray) -> None:
-    """The inverse of the covariance that one frame of the mixture should have."""
-    for part in range(len(inverse)):
-        for f in range(inverse.shape[1]):
-            inverse[part, f] = variances[0, f] * covariances[0, part, f]
-    for k in range(1, len(variances)):
-        add_weighted(covariances[k], variances[k], inverse)
+def fetch_covariances(steps: np.ndarray, frame: int, frames: int, f: int, covariances: Registers) -> None:
+    """Those of every class, if this frame begins a tile or a step."""
+    step = frame * len(steps) // frames if len(steps) > 1 else 0
+    if frame % TILE_FRAMES == 0 or (step and step != (frame - 1) * len(steps) // frames):
+        fetch(covariances, steps.shape[1] * steps.shape[2], steps, step, f)
+
+
+@subroutine
+def invert_mixture(m: Size, classes: int, covariances: Registers, variances: Registers, inverse: Registers) -> None:
+    """The inverse of the covariance that a point of the mixture should have."""
+    clear(len(m) * len(m), inverse)
+    for k in range(classes):
+        add_weighted(m, covariances + k * len(m) * len(m), variances[k], inverse)
     invert(m, inverse)
 
 
 @kernel
-def _filter(m: Size, mixture: Spectra, steps: np.ndarray, variances: np.ndarray) -> Spectra:
-    frames, classes, bins = variances.shape
-    images = np.empty((frames, classes - 1, mixture.shape[1], bins), np.float32)
-    inverse, whitened = np.empty((steps.shape[2], bins), np.float32), np.empty((mixture.shape[1], bins), np.float32)
-    for frame in range(frames):
-        covariances = steps[frame * len(steps) // frames]
-        invert_mixture(m, covariances, variances[frame], inverse)
-        apply(m, inverse, mixture[frame], whitened)
-        for k in range(classes - 1):
-            apply(m, covariances[k], whitened, images[frame, k])
-            for part in range(len(whitened)):
-                for f in range(bins):
-                    images[frame, k, part, f] *= variances[frame, k, f]
-    return images
+def _filter(m: Size, mixture: Spectra, steps: np.ndarray, variances: np.ndarray, images: Spectra) -> None:
+    (frames, classes, bins), parts = variances.shape, len(m) * len(m)
+    inverse, vector, whitened = registers(parts), registers(2 * len(m)), registers(2 * len(m))
+    covariances, now = registers(classes * parts), registers(classes)
+    for first in range(0, frames, TILE_FRAMES):
+        for f in range(0, bins, LANES):
+            for frame in range(first, min(first + TILE_FRAMES, frames)):
+                fetch_covariances(steps, frame, frames, f, covariances)
+                fetch(now, classes, variances, frame, f)
+                fetch(vector, 2 * len(m), mixture, frame, f)
+                invert_mixture(m, classes, covariances, now, inverse)
+                apply(m, inverse, vector, whitened)
+                for k in range(classes - 1):
+                    apply(m, covariances + k * parts, whitened, vector)
+                    for part in range(2 * len(m)):
+                        vector[part] *= now[k]
+                    put(vector, 2 * len(m), images, frame, k, f)

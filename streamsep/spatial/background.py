@@ -47,15 +47,15 @@ class NoiseMeter:
         self._spacing, self._span = spacing_seconds, max(1, round(FLOOR_SPAN_SECONDS / spacing_seconds))
         self._frames = 0
 
-    def process(self, mixture: Spectra) -> Noise:
-        """The noise under the next frames (frames, 2 * M, bins)."""
-        level = smoothed(hermitian.power(mixture), _SMOOTHED_BINS)
+    def process(self, mixture: Spectra, power: np.ndarray | None = None) -> Noise:
+        """The noise under the next frames (frames, 2 * M, bins), whose `power` may be known."""
+        level = smoothed(hermitian.power(mixture) if power is None else power, _SMOOTHED_BINS)
         sampled = np.ascontiguousarray(level[:, :: _SMOOTHED_BINS // 2])
         if not self._frames:
             self._minima, self._sums = np.zeros((2, sampled.shape[1]), np.float32), np.zeros(1, np.float32)
         floors = np.empty_like(sampled)
-        for frame, (power, floor) in enumerate(zip(sampled, floors, strict=True), self._frames):
-            track_floor(power, frame % self._span == 0, self._minima, floor)
+        for frame, (values, floor) in enumerate(zip(sampled, floors, strict=True), self._frames):
+            track_floor(values, frame % self._span == 0, self._minima, floor)
         self._frames += len(mixture)
         floors = floors[sampled.any(axis=1)] if sampled.any() else floors
         floor = np.sort(floors, axis=0)[len(floors) // 2].repeat(_SMOOTHED_BINS // 2)[: level.shape[1]]

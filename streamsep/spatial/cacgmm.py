@@ -10,7 +10,8 @@ import numpy as np
 from streamsep.dsp import hermitian
 from streamsep.dsp.bands import carry, spread
 from streamsep.dsp.compiled import kernel
-from streamsep.dsp.hermitian import Size, add_weighted, outer, trace_of_product
+from streamsep.dsp.hermitian import TILE_FRAMES, Size, add_weighted, outer, squared_length, trace_of_product
+from streamsep.dsp.lanes import LANES, fetch, filled, load, put, registers, total
 from streamsep.dsp.stft import Spectra
 from streamsep.tuning import separation as tuning
 
@@ -37,7 +38,7 @@ class CACGMM:
     def expect(self, mixture: Spectra, masks: np.ndarray, *, learn: bool = True) -> None:
         """The E step: update the masks in place, with the old ones as the prior."""
         sums = self._sums if learn else self._sums[:0]
-        _expect(self._size, mixture, self._inverses, self._near, np.float32(tuning.LEAST_PRIOR), masks, sums)
+        _expect(self._size, mixture, self._inverses, _around(masks, self._near), tuning.LEAST_PRIOR, masks, sums)
 
     def maximise(self) -> None:
         """The M step, which ends a sweep of `expect`."""
@@ -45,9 +46,9 @@ class CACGMM:
 
     def correlate(self, mixture: Spectra, masks: np.ndarray) -> None:
         """Gather how each bin's masks, taken with no prior, correlate with those of the wide band around it."""
-        own = np.zeros_like(masks)
-        _expect(self._size, mixture, self._inverses, self._near, np.float32(1), own, self._sums[:0])
-        _add_moments(own, masks, self._far, self._moments)
+        own, wide = np.empty_like(masks), _around(masks, self._far)
+        _expect(self._size, mixture, self._inverses, np.zeros_like(wide), 1.0, own, self._sums[:0])
+        _add_moments(own, wide, self._moments)
 
     def align_permutations(self, masks: np.ndarray) -> None:
         """End a sweep of `correlate`: relabel the permuted bins, in the covariances and in `masks`."""
@@ -74,65 +75,73 @@ def _best_order(correlation: np.ndarray) -> np.ndarray:
     return order
 
 
+def _around(masks: np.ndarray, carried: np.float32) -> np.ndarray:
+    """The masks' means (frames, talkers, bands) around each band."""
+    _spread_masks(masks, carried, means := np.empty((*masks.shape[:2], masks.shape[2] // LANES + 1), np.float32))
+    return means
+
+
+@kernel
+def _spread_masks(masks: np.ndarray, carried: np.float32, means: np.ndarray) -> None:
+    for frame in range(len(masks)):
+        for k in range(masks.shape[1]):
+            for band in range(means.shape[2] - 1):
+                means[frame, k, band] = total(load(masks, frame, k, band * LANES))
+            spread(means[frame, k], carried)
+
+
 @kernel
 def _expect(
     m: Size,
     mixture: Spectra,
     inverses: np.ndarray,
-    carried: np.float32,
-    least: np.float32,
+    priors: np.ndarray,
+    least: float,
     masks: np.ndarray,
     sums: np.ndarray,
 ) -> None:
     """With inverses of unit determinant, a point's likelihood is its `fit`, |x|² / (xᴴ R⁻¹ x), to the power M."""
-    frames, talkers, bins = masks.shape
-    channels = len(m)
-    direction = np.empty((channels * channels, bins), np.float32)
-    fits = np.empty((talkers, bins), np.float32)
-    total, power, scratch = np.empty(bins, np.float32), np.empty(bins, np.float32), np.empty(bins, np.float32)
-    for frame in range(frames):
-        outer(mixture[frame], direction)
-        for f in range(bins):
-            power[f], total[f] = direction[0, f] + direction[1, f] + np.float32(1e-30), 0
-            for channel in range(2, channels):
-                power[f] += direction[channel, f]
-        for k in range(talkers):
-            fit, mask = fits[k], masks[frame, k]
-            trace_of_product(m, inverses[k], direction, fit)
-            spread(mask, carried, scratch)
-            for f in range(bins):
-                fit[f] = power[f] / (fit[f] + np.float32(1e-4) * power[f])
-                posterior = mask[f] + least
-                for _ in range(channels):
-                    posterior *= fit[f]
-                mask[f] = posterior
-                total[f] += posterior
-        for k in range(talkers):
-            fit, mask = fits[k], masks[frame, k]
-            for f in range(bins):
-                mask[f] /= total[f]
-                fit[f] *= mask[f] / power[f]
-            if len(sums):
-                add_weighted(direction, fit, sums[k])
+    (frames, talkers, bins), parts = masks.shape, len(m) * len(m)
+    vector, product = registers(2 * len(m)), registers(parts)
+    held, summed = registers(talkers * parts), registers(talkers * parts)
+    fits, posteriors = registers(talkers), registers(talkers)
+    for first in range(0, frames, TILE_FRAMES):
+        for f in range(0, bins, LANES):
+            fetch(held, talkers * parts, inverses, f)
+            fetch(summed, len(sums) * parts, sums, f)
+            for frame in range(first, min(first + TILE_FRAMES, frames)):
+                fetch(vector, 2 * len(m), mixture, frame, f)
+                outer(m, vector, product)
+                power, everyone = squared_length(m, vector) + 1e-30, filled(0)
+                for k in range(talkers):
+                    fits[k] = 1 / (trace_of_product(m, held + k * parts, product) + 1e-4 * power)
+                    posteriors[k], fit = filled(priors[frame, k, f // LANES]) + least, fits[k] * power
+                    for _ in range(len(m)):
+                        posteriors[k] *= fit
+                    everyone += posteriors[k]
+                for k in range(talkers):
+                    posteriors[k] *= 1 / everyone
+                    if len(sums):
+                        add_weighted(m, product, fits[k] * posteriors[k], summed + k * parts)
+                put(posteriors, talkers, masks, frame, f)
+            put(summed, len(sums) * parts, sums, f)
 
 
 @kernel
-def _add_moments(own: np.ndarray, masks: np.ndarray, carried: np.float32, moments: np.ndarray) -> None:
-    """Sum the products of `own` (rows) and the spread `masks` (columns), bordered by their sums and squares."""
-    frames, talkers, bins = masks.shape
-    wide, scratch = np.empty(bins, np.float32), np.empty(bins, np.float32)
-    for frame in range(frames):
-        for f in range(bins):
-            moments[talkers, talkers, f] += 1
-        for k in range(talkers):
-            for f in range(bins):
-                wide[f] = masks[frame, k, f]
-            spread(wide, carried, scratch)
-            for f in range(bins):
-                moments[talkers, k, f] += wide[f]
-                moments[talkers + 1, k, f] += wide[f] * wide[f]
-                moments[k, talkers, f] += own[frame, k, f]
-                moments[k, talkers + 1, f] += own[frame, k, f] * own[frame, k, f]
-            for label in range(talkers):
-                for f in range(bins):
-                    moments[label, k, f] += own[frame, label, f] * wide[f]
+def _add_moments(own: np.ndarray, wide: np.ndarray, moments: np.ndarray) -> None:
+    """Sum the products of `own` (rows) and the `wide` masks (columns), bordered by their sums and squares."""
+    (frames, talkers, bins), side = own.shape, len(moments)
+    summed = registers(side * side)
+    for f in range(0, bins, LANES):
+        fetch(summed, side * side, moments, f)
+        summed[talkers * side + talkers] += frames
+        for frame in range(frames):
+            for k in range(talkers):
+                mask, around = load(own, frame, k, f), wide[frame, k, f // LANES]
+                summed[talkers * side + k] += around
+                summed[(talkers + 1) * side + k] += around * around
+                summed[k * side + talkers] += mask
+                summed[k * side + talkers + 1] += mask * mask
+                for other in range(talkers):
+                    summed[k * side + other] += mask * wide[frame, other, f // LANES]
+        put(summed, side * side, moments, f)

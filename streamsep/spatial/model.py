@@ -56,5 +56,5 @@ class SpatialModel(Protocol):
     def first_estimate(self, frames: Frames) -> tuple[np.ndarray, np.ndarray]:
         """The covariances, and each talker's power (frames, talkers, bins), from the mixture alone."""
 
-    def covariances(self, frames: Frames, images: Spectra) -> np.ndarray:
-        """The covariances, given an estimate of the images (frames, talkers, 2 * M, bins)."""
+    def covariances(self, frames: Frames, images: Spectra, powers: np.ndarray) -> np.ndarray:
+        """The covariances, given an estimate of the images (frames, talkers, 2 * M, bins) and their powers."""

@@ -45,5 +45,7 @@ class PannedModel:
             solve(samples[first:last].reshape(-1, 2), *polygon, sources[first:last].reshape(-1, talkers))
         return self.covariances(frames), (sources[:, 0] ** 2 + sources[:, 1] ** 2).mT
 
-    def covariances(self, frames: Frames, images: Spectra | None = None) -> np.ndarray:
+    def covariances(
+        self, frames: Frames, images: Spectra | None = None, powers: np.ndarray | None = None
+    ) -> np.ndarray:
         return self._covariances.repeat(frames.mixture.shape[-1], axis=-1)

@@ -3,6 +3,8 @@
 import numpy as np
 
 from streamsep.dsp import hermitian
+from streamsep.dsp.compiled import kernel
+from streamsep.dsp.lanes import LANES, filled, load, sqrt, store
 from streamsep.dsp.stft import Spectra
 from streamsep.localise.steering import Steering
 from streamsep.spatial.background import Noise
@@ -30,12 +32,24 @@ class RoomModel:
         covariances, masks = frames.cluster(self.steering)
         return covariances, masks * hermitian.power(frames.mixture)[:, None]
 
-    def covariances(self, frames: Frames, images: Spectra) -> np.ndarray:
+    def covariances(self, frames: Frames, images: Spectra, powers: np.ndarray) -> np.ndarray:
         """From the points where each talker stands out. Loud points count by amplitude, so that no few decide."""
-        own = hermitian.power(images)
-        total = own.sum(axis=1, keepdims=True) + np.float32(1e-12)
-        weights = (own / total) ** 2
-        own += frames.usual_power * np.float32(0.01)
-        weights /= np.sqrt(own, out=own)
+        weights = powers.copy()
+        _standing_out(weights, frames.usual_power)
         sums = frames.pooled("images", hermitian.weighted_sums(images, weights))
         return hermitian.normalised(sums, tuning.IMAGE_LOADING)
+
+
+@kernel
+def _standing_out(powers: np.ndarray, usual: np.ndarray) -> None:
+    """From powers (frames, talkers, bins) to weights, in place."""
+    frames, talkers, bins = powers.shape
+    for frame in range(frames):
+        for f in range(0, bins, LANES):
+            everyone = filled(1e-12)
+            for k in range(talkers):
+                everyone += load(powers, frame, k, f)
+            for k in range(talkers):
+                own = load(powers, frame, k, f)
+                share = own / everyone
+                store(share * share / sqrt(own + 0.01 * load(usual, f) + 1e-30), powers, frame, k, f)

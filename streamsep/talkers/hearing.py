@@ -25,7 +25,7 @@ class Hearing:
         self._clip = deque[Audio](maxlen=tuning.CLIP_CUES)
         self.numbers = deque[int](maxlen=tuning.CLIP_CUES)
         self._track, self._lead = deque[Audio](), deque[Audio]()
-        self.count, self.is_person = 0, False
+        self.count, self.is_person, self._seen = 0, False, -1
         self._due, self._odds = float(tuning.FIRST_CLIP_CUES), 0.0
 
     @property
@@ -47,7 +47,9 @@ class Hearing:
         """Take the next hop of all the places' images. Returns whether it has said enough to be judged anew."""
         locator, recent = self._locator, self._locator.listener.recent
         index, oldest = locator.places.index(self._place), locator.listener.maker.made - len(recent)
-        channel, shares = locator.layout.sources[index].channel, locator.won_since(index, max(self.last + 1, oldest))
+        channel, shares = locator.layout.sources[index].channel, dict[int, float]()
+        if self._seen != (learnt := locator.lesson):
+            self._seen, shares = learnt, locator.won_since(index, max(self.last + 1, oldest))
         if self._on_trial:
             if shares and not self._track:  # its first sound came before it had a class in the filter
                 for number in range(max(min(shares) - tuning.LEAD_CUES, oldest), oldest + len(recent)):
@@ -84,8 +86,11 @@ class Hearing:
     def _judge(self) -> None:
         """A wait costs some words, and a mistake a whole track. So the odds must be long at first, and later even."""
         # Its speech is too short for the usual test of a knock, but the cues that it won show how loud it is.
-        most = np.quantile([cue.var() for cue in self._clip], 0.75) * ratio(tuning.KNOCK_DB)
-        track = np.concatenate([part * (part.var() <= most) for part in self._track])
+        most = np.quantile(np.var(self._clip, axis=1), 0.75) * ratio(tuning.KNOCK_DB)
+        track, starts = np.concatenate(self._track), np.cumsum([0, *map(len, self._track)])
+        lengths = np.diff(starts)
+        means, squares = (np.add.reduceat(values, starts[:-1]) / lengths for values in (track, track * track))
+        track *= (squares - means**2 <= most).repeat(lengths)
         odds = np.clip(person_log_odds(track, self._rate), -tuning.MOST_ODDS, tuning.MOST_ODDS)
         # One verdict does not outweigh all before it: a tune's place wins a newcomer's words until they have their own.
         settled = self.count >= tuning.HANDOVER_CUES  # the first sound may be only a breath

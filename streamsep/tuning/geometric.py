@@ -1,4 +1,4 @@
-"""The numbers of the paper's learner. Distances are in widths."""
+"""The numbers of the learner on raw samples. Distances are in widths."""
 
 WIDTH_DEGREES = 2.0  # the spread of one talker's cues
 DRIFT = 0.05  # the variance that a pan may gain in a second
@@ -24,3 +24,8 @@ PAUSED_SHARE, ABSENT_SHARE = 0.6, 0.1
 # Within the seat of a talker this many times established, a newcomer must speak beside them for this long.
 WELL_ESTABLISHED, CROWDED_SECONDS = 8.0, 1.0
 CLOSE_WIDTHS = 2.5  # talkers nearer than this are not told apart well
+
+# The rule as printed, with the paper's own parameters: N, the interval, the thresholds, and the step's eta and tau.
+PAPER_DIRECTIONS, PAPER_INTERVAL, PAPER_INTERVALS = 20, 3833, 12
+PAPER_THRESHOLD, PAPER_THRESHOLD_STEP = 0.05, 0.013
+PAPER_STEP, PAPER_LEAST_STEP, PAPER_WINS = 0.1, 0.0002, 1000

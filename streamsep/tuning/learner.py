@@ -22,7 +22,7 @@ class View:
 # --- Cues
 
 CUE_SECONDS = 0.064
-TILE_BINS = 16  # neighbours mostly have one talker, so they are won together
+TILE_BINS = 16  # neighbours mostly have one talker, so they are won together; the kernels take this many at a time
 # Onsets show the direct path even when all talk at once. Long frames show a place's reflections too.
 VIEWS = (View(0.032, 125, 12, 2.5), View(0.128, 125, 16, 0.5))
 FADING_DB_PER_SECOND = 100.0  # as a room with an RT60 of 0.6 s does
@@ -54,7 +54,8 @@ JOINT_SWEEPS, DOUBTFUL = (
 # --- Reviews. Their pace is counted in cues, so a pause costs nothing.
 
 LIVE_STEP_CUES, FILE_STEP_CUES = 2, 16  # nobody waits for a file's answer, and fewer calls cost less
-SLOWING, REVIEW_CUES = 1 / 6, (4, 64)  # the wait is this share of the time since a change, within these bounds
+SLOWING, LEAST_WAIT_CUES = 1 / 6, 4  # the wait is this share of the time since a change
+LIVE_WAIT_CUES, FILE_WAIT_CUES = 64, 176  # at most; even in a file, each cue is remembered through two reviews
 # Sound is surprising when so many points, a syllable's worth, are explained only this share as well as usual.
 SURPRISING_POINTS, SURPRISING_SHARE, LEAST_GAIN = 150.0, 0.4, 0.1
 SPARE_TRIALS, CUES_PER_SPARE_TRIAL = 5.0, 32  # bounds the cost of noise that is always surprising

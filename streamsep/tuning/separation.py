@@ -19,7 +19,8 @@ class Step:
     """One pass over the sound, in frames of `seconds` that overlap `overlap` times.
 
     It runs `rounds` on the variances, of which the last `refits` also refit the covariances, or else the speech
-    prior. Above `top_hz` the estimate stays as the step before left it.
+    prior. Above `top_hz` the estimate stays as the step before left it. A step that goes over the sound `again` is
+    left out if the prior found little to change.
     """
 
     seconds: float
@@ -28,6 +29,7 @@ class Step:
     refits: int = 0
     prior: bool = False
     top_hz: float = math.inf
+    again: bool = False
 
 
 # --- The recipe
@@ -53,12 +55,15 @@ def room_steps(long_seconds: float) -> tuple[Step, ...]:
     return (
         Step(CLUSTER_SECONDS),
         Step(long_seconds, 3, rounds=12, refits=12),
-        Step(PRIOR_SECONDS, prior=True, top_hz=2000),
-        Step(long_seconds, 3, rounds=6, refits=6),  # fewer, so that the prior's verdict is not forgotten
         Step(PRIOR_SECONDS, prior=True, top_hz=8000),
+        Step(long_seconds, 3, rounds=6, refits=6, again=True),  # fewer, so that the prior's verdict is not forgotten
+        Step(PRIOR_SECONDS, prior=True, top_hz=8000, again=True),
     )
 
 
+SETTLED_DB = (
+    -17.0
+)  # of the images; where the prior changes less, as in most conversations, going round again gains nothing
 # Above 8 kHz speech is mostly hiss and reverberation dies quickly, so one short step is enough.
 PANNED_TREBLE, ROOM_TREBLE = Step(0.08, rounds=4), Step(0.064)
 # A pan leaves less to go on in each point, so it leans more on the band.
@@ -78,7 +83,7 @@ QUIET_DB = 1.5  # points up to this far over the noise floor give the noise's co
 
 # --- The cACGMM
 
-CLUSTER_SWEEPS, ALIGNED_SWEEPS, TREBLE_SWEEPS = 14, (3, 7), 4  # permutations show after a few, and are gone after two
+CLUSTER_SWEEPS, ALIGNED_SWEEPS, TREBLE_SWEEPS = 10, (2, 5), 4  # permutations show after a few, and are gone after two
 NEIGHBOUR_HZ = 400.0  # a point's prior comes from this far around it: about a formant
 ALIGNMENT_HZ = 1000.0  # wider than any run of permuted bins
 PAUSE_DB, OVER_NOISE_DB = (
@@ -96,8 +101,8 @@ FADE_SECONDS = 1.0  # longer than any window
 EXEMPLAR_SECONDS = 8  # of a talker's clearest speech, added to any segment that has under half as much of theirs
 SPLICE_SECONDS = 0.02  # a fade that hides a cut, and takes little speech
 SPEAKING_SHARE = 0.1  # of the evidence that a talker usually gives in a second of speech
-MOST_THREADS, PAIRED_SAMPLES = 2, 96_000  # two segments at once fit in 600 MiB up to this many talkers times hertz
-SURVEY_COST = 0.14  # against separating, for the progress bar
+SAMPLES_PER_CORE = 192_000  # talkers times channels times hertz; a segment of this many takes about 130 MiB
+SURVEY_COST = 0.25  # against separating, for the progress bar
 PRIOR_BLOCK_POINTS, PRIOR_CONTEXT_SECONDS = 128_000, 0.256  # bounds the network's memory; more context gains nothing
 
 # --- The online schedule

@@ -1,1 +1,1 @@
-"""The paper's own learner, whose directions are pans and whose cues come from raw samples."""
+"""The geometric method's learners, whose directions are pans and whose cues come from raw samples."""

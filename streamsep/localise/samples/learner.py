@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from streamsep.localise.samples.competition import CANDIDATE, DIRECTION, NOWHERE, Directions, compete
-from streamsep.localise.samples.cues import Cues
+from streamsep.localise.samples.cues import SampleCues
 from streamsep.localise.steering import on_half_circle
 from streamsep.options import MAX_TALKERS
-from streamsep.results import Source
+from streamsep.results import Audio, Source
 from streamsep.tuning import geometric as tuning
 from streamsep.tuning.geometric import ELBOW_ROOM, MERGE, SEAT
 
@@ -18,9 +18,10 @@ def widths_apart(one: float, other: float) -> float:
 
 
 class PanLearner:
-    """Counts and locates talkers from an endless series of cues. It hurries to find `wanted`, and holds no more."""
+    """Counts and locates talkers from an endless series of samples. It hurries to find `wanted`, and holds no more."""
 
-    def __init__(self, wanted: int | None) -> None:
+    def __init__(self, rate: int, wanted: int | None) -> None:
+        self._cues = SampleCues(rate)
         self._directions: Directions = np.zeros(tuning.DIRECTIONS, DIRECTION)
         self._directions["talker"] = CANDIDATE
         self._wanted, self._most, self._seen = wanted or 0, wanted or MAX_TALKERS, 0
@@ -39,9 +40,9 @@ class PanLearner:
             sources[talker] = Source(self._pan(place), 0.0, confidence)
         return tuple(sources[talker] for talker in range(len(sources)))
 
-    def learn(self, cues: Cues) -> None:
-        """Let the directions compete for `cues`, in order."""
-        start = 0
+    def learn(self, samples: Audio) -> None:
+        """Let the directions compete for the cues in `samples`, in order."""
+        cues, start = self._cues.extract(samples), 0
         while start < len(cues):
             stop = start + tuning.RETIRING_CUES - self._seen % tuning.RETIRING_CUES
             enough = tuning.ENOUGH * (tuning.EAGERNESS if len(self._places) < self._wanted else 1.0)

@@ -1,7 +1,7 @@
 """What the learner is fed: every 64 ms, the direction of the sound in each bin, and how far it is to be trusted.
 
 A cue is (M * M + 1, bins): in each bin a packed outer product of unit trace, and then its weight. The bins are the
-same at any sample rate. They are ordered as (TILE_BINS, TILES), so that sums over each tile vectorise.
+same at any sample rate. They come view by view, from low to high.
 """
 
 from dataclasses import dataclass
@@ -10,7 +10,8 @@ import numpy as np
 
 from streamsep.dsp import hermitian
 from streamsep.dsp.compiled import kernel
-from streamsep.dsp.hermitian import add_weighted, outer
+from streamsep.dsp.hermitian import Size, add_weighted, outer, squared_length
+from streamsep.dsp.lanes import LANES, fetch, filled, load, maximum, minimum, put, registers, store, total
 from streamsep.dsp.levels import ratio
 from streamsep.dsp.stft import STFT, Spectra
 from streamsep.dsp.tracking import track_floor
@@ -23,7 +24,6 @@ from streamsep.tuning.levels import FLOOR_SPAN_SECONDS
 TILES = sum(view.tiles for view in VIEWS)
 BINS = TILES * TILE_BINS
 VIEW_OF_TILE = np.repeat(np.arange(len(VIEWS)), [view.tiles for view in VIEWS])
-IN_ORDER = np.arange(BINS).reshape(TILE_BINS, TILES).T.ravel()  # picks a cue's bins view by view, from low to high
 
 
 @dataclass(frozen=True)
@@ -69,8 +69,8 @@ class CueMaker:
         self.hop = shortest.hop * round(2 * tuning.CUE_SECONDS / VIEWS[0].seconds)
         sizes = [shortest.size * round(view.seconds / VIEWS[0].seconds) for view in VIEWS]
         self._views = [_View(view, STFT(rate, size, size // 2, size)) for view, size in zip(VIEWS, sizes, strict=True)]
-        self.hertz = np.concatenate([view.hertz for view in self._views])[IN_ORDER.argsort()]
-        self.delay_meter = DelayMeter(IN_ORDER[: VIEWS[0].tiles * TILE_BINS], self._views[0].hertz)
+        self.hertz = np.concatenate([view.hertz for view in self._views])
+        self.delay_meter = DelayMeter(self._views[0].hertz)
         self.channels = channels
         self._dither = np.random.default_rng(0).normal(0, ratio(tuning.DITHER_DB / 2), (channels, self.hop))
         self._before, self.made = np.zeros((channels, max(sizes) // 2), np.float32), 0
@@ -84,8 +84,8 @@ class CueMaker:
         first = 0
         for view in self._views if count else ():
             view.add(sound, overlap, self.made, points, first, powers)
-            first += len(view.hertz) // TILE_BINS
-        weights = points[:, -1].reshape(-1, TILE_BINS, TILES).sum(axis=1)
+            first += len(view.hertz)
+        weights = points[:, -1].reshape(-1, TILES, TILE_BINS) @ np.ones(TILE_BINS, np.float32)
         heard = np.flatnonzero(weights.sum(axis=1) > tuning.LEAST_POINTS)
         numbers, self.made = self.made + heard, self.made + count
         return self._measured(points[heard], weights[heard], numbers, powers[heard])
@@ -109,7 +109,7 @@ class CueMaker:
     def _measured(self, points: np.ndarray, weights: np.ndarray, numbers: np.ndarray, powers: np.ndarray) -> Cues:
         delays_ms, peaks = self.delay_meter.measure(points[:, :-1], points[:, -1:])
         bins, *pure = pure_points(points)
-        return Cues(points, weights, numbers, powers, delays_ms[:, 0], peaks[:, 0], bins % TILES, *pure)
+        return Cues(points, weights, numbers, powers, delays_ms[:, 0], peaks[:, 0], bins // TILE_BINS, *pure)
 
 
 class _View:
@@ -117,20 +117,23 @@ class _View:
         self._stft, self._lowest, bins = stft, round(view.lowest_hz * view.seconds), view.tiles * TILE_BINS
         self.hertz = (self._lowest + np.arange(bins, dtype=np.float32)) * np.float32(stft.bin_hz)
         self._peaks, self._minima = np.zeros(bins, np.float32), np.zeros((2, view.tiles), np.float32)
+        self._level, self._floor = np.zeros((2, view.tiles), np.float32)
         fading = ratio(-tuning.FADING_DB_PER_SECOND * stft.hop_seconds)
         self._numbers = np.array([view.rise, fading, tuning.OVER_FLOOR], np.float32)
 
     def add(self, sound: Audio, start: int, made: int, points: np.ndarray, first: int, powers: np.ndarray) -> None:
-        """Fill in the tiles from `first` on, of the cues whose new sound begins at sample `start`."""
+        """Fill in the bins from `first` on, of the cues whose new sound begins at sample `start`."""
         stft = self._stft
         spectra = stft.analyse(sound, start - stft.hop, (sound.shape[1] - start) // stft.hop)
         span = round(FLOOR_SPAN_SECONDS / stft.hop_seconds)
         seen = made * len(spectra) // len(points)
-        _weigh(spectra, self._lowest, seen, span, self._numbers, self._peaks, self._minima, points, first, powers)
+        size, state = hermitian.typed_size(points), (self._peaks, self._minima, self._level, self._floor)
+        _weigh(size, spectra, self._lowest, seen, span, self._numbers, *state, points, first, powers)
 
 
 @kernel
 def _weigh(
+    m: Size,
     spectra: Spectra,
     lowest: int,
     seen: int,
@@ -138,54 +141,37 @@ def _weigh(
     numbers: np.ndarray,
     peaks: np.ndarray,
     minima: np.ndarray,
+    level: np.ndarray,
+    floor: np.ndarray,
     points: np.ndarray,
     first: int,
     powers: np.ndarray,
 ) -> None:
     """Sum each cue's frames, of which `seen` came before. The floor's minima are renewed every `span` frames."""
     rise, fading, over_floor = numbers[0], numbers[1], numbers[2]
-    parts, bins, per_cue = spectra.shape[1], len(peaks), len(spectra) // len(points)
-    frame, product = np.zeros((parts, bins), np.float32), np.empty((points.shape[1] - 1, bins), np.float32)
-    sums = np.zeros((points.shape[1], bins), np.float32)
-    power, weight = np.empty(bins, np.float32), np.empty(bins, np.float32)
-    level, floor = np.empty(minima.shape[1], np.float32), np.empty(minima.shape[1], np.float32)
+    parts, per_cue = len(m) * len(m), len(spectra) // len(points)
+    vector, product, sums = registers(2 * len(m)), registers(parts), registers(parts + 1)
+    heard = min(len(level), (spectra.shape[2] - lowest + LANES - 1) // LANES)  # a low rate lacks the top tiles
     for n in range(len(spectra)):
-        for part in range(parts):
-            source = spectra[n, part, lowest:]
-            for f in range(min(bins, len(source))):
-                frame[part, f] = source[f]
-        outer(frame, product)
-        for f in range(bins):
-            power[f] = product[0, f]
-        for channel in range(1, parts // 2):
-            for f in range(bins):
-                power[f] += product[channel, f]
-        for tile in range(len(level)):
-            total = np.float32(0)
-            for f in range(TILE_BINS):
-                total += power[tile * TILE_BINS + f]
-            level[tile] = total / np.float32(TILE_BINS)
+        for tile in range(heard):
+            fetch(vector, 2 * len(m), spectra, n, lowest + tile * LANES)
+            level[tile] = total(squared_length(m, vector)) / LANES
         track_floor(level, (seen + n) % span == 0, minima, floor)
-        for tile in range(len(level)):
-            for f in range(TILE_BINS):
-                weight[tile * TILE_BINS + f] = over_floor * floor[tile]
-        trusted = np.float32(0)
-        for f in range(bins):
-            own = max(power[f] - weight[f] - rise * peaks[f], np.float32(0))
-            peaks[f] = fading * max(power[f], peaks[f]) + np.float32(1e-30)
-            reciprocal = np.float32(1) / (power[f] + np.float32(1e-30))
-            sums[-1, f] += own * reciprocal
-            weight[f] = own * reciprocal * reciprocal
-            trusted += own
-        add_weighted(product, weight, sums)
-        powers[n // per_cue] += trusted
-        if (n + 1) % per_cue == 0:
-            for f in range(bins):
-                weight[f] = np.float32(1) / (sums[-1, f] + np.float32(1e-9))
-                sums[-1, f] *= min(sums[-1, f], np.float32(1))
-            for part in range(len(sums)):
-                for tile in range(len(level)):
-                    for within in range(TILE_BINS):
-                        f = tile * TILE_BINS + within
-                        points[n // per_cue, part, within * TILES + first + tile] = sums[part, f] * weight[f]
-                        sums[part, f] = 0
+        trusted = filled(0)
+        for tile in range(heard):
+            f = tile * LANES
+            fetch(vector, 2 * len(m), spectra, n, lowest + f)
+            power, peak = squared_length(m, vector), load(peaks, f)
+            own = maximum(power - over_floor * floor[tile] - rise * peak, 0)
+            store(fading * maximum(power, peak) + 1e-30, peaks, f)
+            share, trusted = own / (power + 1e-30), trusted + own
+            fetch(sums, parts + 1, points, n // per_cue, first + f)
+            outer(m, vector, product)
+            add_weighted(m, product, share / (power + 1e-30), sums)
+            sums[parts] += share
+            if (n + 1) % per_cue == 0:
+                for part in range(parts):
+                    sums[part] *= 1 / (sums[parts] + 1e-9)
+                sums[parts] = minimum(sums[parts], 1)
+            put(sums, parts + 1, points, n // per_cue, first + f)
+        powers[n // per_cue] += total(trusted)

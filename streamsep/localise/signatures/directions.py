@@ -13,10 +13,10 @@ _LAGS = 2048  # 16 microseconds apart
 
 
 class DelayMeter:
-    """The GCC-PHAT of the onsets, which are a cue's `bins`, at these `hertz`."""
+    """The GCC-PHAT of the onsets, which are a cue's first bins, at these `hertz`."""
 
-    def __init__(self, bins: np.ndarray, hertz: np.ndarray) -> None:
-        self._bins, bin_hz = bins, float(hertz[1] - hertz[0])
+    def __init__(self, hertz: np.ndarray) -> None:
+        self._bins, bin_hz = len(hertz), float(hertz[1] - hertz[0])
         self._lowest, self._lags_ms = round(hertz[0] / bin_hz), np.fft.fftfreq(_LAGS, bin_hz / 1000)
 
     def measure(self, matrices: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -24,10 +24,10 @@ class DelayMeter:
 
         `matrices` (rows, M * M, BINS) are packed, and `weights` (rows, 1, BINS) count the points behind them.
         """
-        channels, matrices, weights = size(matrices), matrices.take(self._bins, -1), weights.take(self._bins, -1)
+        channels, matrices, weights = size(matrices), matrices[..., : self._bins], weights[..., : self._bins]
         trust, cross = weights / (weights + 1), matrices[:, channels : 3 * channels - 2]
         trust /= 2 * trust.sum(axis=-1, keepdims=True) + 1e-9
-        phases = np.zeros((len(cross), channels - 1, self._lowest + len(self._bins)), np.complex64)
+        phases = np.zeros((len(cross), channels - 1, self._lowest + self._bins), np.complex64)
         phases[..., self._lowest :] = cross[:, ::2] - 1j * cross[:, 1::2]
         phases[..., self._lowest :] *= trust / (np.sqrt(matrices[:, :1] * matrices[:, 1:channels]) + 1e-12)
         correlations = correlate(phases, _LAGS).reshape(-1, _LAGS)

@@ -16,7 +16,7 @@ from streamsep.tuning.learner import BORROWED_POINTS, TILE_BINS
 
 # The tiles in six bands: the low, middle and high of each view.
 _BANDS = np.eye(6, dtype=np.float32).repeat([2, 4, 6, 4, 6, 6], axis=0)
-_BANDS_OF_BINS = np.tile(_BANDS, (TILE_BINS, 1)) / (TILE_BINS * _BANDS.sum(axis=0))
+_BANDS_OF_BINS = _BANDS.repeat(TILE_BINS, axis=0) / (TILE_BINS * _BANDS.sum(axis=0))
 _LAGS = np.array([1, 2, 4, 10, 25])  # in cues: from a phoneme to a turn
 _LEANINGS = np.linspace(-1.5, 1.5, 9, dtype=np.float32)
 _STEPS, _WIDTHS = 360, np.array([1, 3, 9])  # of a histogram over the pan or the delay

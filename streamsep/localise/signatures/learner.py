@@ -51,7 +51,9 @@ class Learner:
         maker: CueMaker,
         forgetting: Callable[[np.ndarray], None] = lambda rows: None,
         judge: Judge = trained_judge,
+        step_cues: int = tuning.LIVE_STEP_CUES,
     ) -> None:
+        self._longest_wait = tuning.LIVE_WAIT_CUES if step_cues == tuning.LIVE_STEP_CUES else tuning.FILE_WAIT_CUES
         self.memory = Memory(maker.process(np.zeros((0, maker.channels), np.float32)))
         self._maker, self._whole, self.fitter = maker, self.memory, Fitter(maker, maker.channels)
         self.muted: tuple[int, ...] = ()
@@ -98,7 +100,7 @@ class Learner:
         if self._surprise > tuning.SURPRISING_POINTS and self._spare_trials >= 1:
             self._surprise, self._spare_trials = 1.0, self._spare_trials - 1
             self.review(self.memory.cues.numbers >= max(self._surprised_since, cues.numbers[-1] - tuning.PHRASE_CUES))
-        elif self._heard >= self._reviewed + min(max(wait, tuning.REVIEW_CUES[0]), tuning.REVIEW_CUES[1]):
+        elif self._heard >= self._reviewed + min(max(wait, tuning.LEAST_WAIT_CUES), self._longest_wait):
             self._reviewed = self._heard
             self.review()
 

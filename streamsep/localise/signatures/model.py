@@ -12,12 +12,26 @@ import numpy as np
 from streamsep.dsp import hermitian
 from streamsep.dsp.compiled import kernel
 from streamsep.dsp.hermitian import Size, add_weighted, trace_of_product
+from streamsep.dsp.lanes import (
+    LANES,
+    fetch,
+    filled,
+    load,
+    maximum,
+    put,
+    registers,
+    rough_exp2,
+    rough_log2,
+    sqrt,
+    store,
+    total,
+)
 from streamsep.localise.signatures.cues import BINS, TILES, VIEW_OF_TILE, CueMaker
 from streamsep.tuning import learner as tuning
 from streamsep.tuning.learner import TILE_BINS
 
-# A float's bits, read as an integer, are its logarithm to within 0.06, and far quicker. These are 1, and a factor of e.
-_ONE, _E = np.int32(127 << 23), 2**23 / math.log(2)
+_TO_NATS = -2 * math.log(2)
+_ONLY_HIGH = (np.arange(TILES - LANES, TILES) >= LANES).astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -47,7 +61,7 @@ class Fitter:
     def __init__(self, maker: CueMaker, channels: int) -> None:
         hertz, self._meter = maker.hertz, maker.delay_meter
         self._radians_per_ms, self._channels = (2e-3 * np.pi * hertz).astype(np.float32), channels
-        centres = hertz.reshape(-1, TILES).mean(axis=0)
+        centres = hertz.reshape(TILES, -1).mean(axis=1)
         near = np.exp(-abs(centres - centres[:, None]) / tuning.NEIGHBOUR_HZ) + tuning.FAR_SHARE
         self._near = (near * np.where(VIEW_OF_TILE[:, None] == VIEW_OF_TILE, 1, 0.2)).astype(np.float32)
         self._pairs = np.triu_indices(channels, 1)
@@ -71,7 +85,8 @@ class Fitter:
         A few points cannot fix every bin, so each borrows from its neighbours, with the place's delays taken out.
         """
         channels, background = self._channels, self.background.covariances
-        sums = _gather((0,) * channels, points, before.inverses, np.ascontiguousarray(shares))
+        sums = np.zeros((len(before), *points.shape[1:]), np.float32)
+        _gather((0,) * channels, points, before.inverses, np.ascontiguousarray(shares), sums)
         counts = sums[:, -1:]
         sums = hermitian.normalised(sums[:, :-1], 0) * counts
         delays_ms = np.zeros((len(sums), channels), np.float32)
@@ -86,8 +101,8 @@ class Fitter:
         return _signatures(covariances + tuning.BLUR * background, counts[:, 0], gains, delays_ms, peaks)
 
     def _borrowed(self, sums: np.ndarray) -> np.ndarray:
-        tiles = np.ones(TILE_BINS, np.float32) @ sums.reshape(-1, TILE_BINS, TILES)
-        return (tiles @ self._near).repeat(TILE_BINS, axis=0).reshape(sums.shape)
+        tiles = (sums.reshape(-1, TILE_BINS) @ np.ones(TILE_BINS, np.float32)).reshape(-1, TILES)
+        return (tiles @ self._near).repeat(TILE_BINS, axis=1).reshape(sums.shape)
 
 
 def _signatures(covariances: np.ndarray, *others: np.ndarray) -> Signatures:
@@ -109,67 +124,60 @@ def score(points: np.ndarray, signatures: Signatures) -> np.ndarray:
 
     They are tempered to those of two microphones, since further ones add less than independent evidence.
     """
-    return _score(hermitian.typed_size(signatures.inverses), points, signatures.inverses)
-
-
-@kernel
-def _score(m: Size, points: np.ndarray, inverses: np.ndarray) -> np.ndarray:
-    scores, fit = np.empty((len(points), len(inverses), TILES), np.float32), np.empty(BINS, np.float32)
-    for n in range(len(points)):
-        for k in range(len(inverses)):
-            trace_of_product(m, inverses[k], points[n], fit)
-            for f in range(BINS):
-                fit[f] = points[n, -1, f] * np.float32(np.int32(np.float32(fit[f]).view(np.int32) - _ONE))
-            for tile in range(TILES):
-                total = np.float32(0)
-                for f in range(TILE_BINS):
-                    total += fit[f * TILES + tile]
-                scores[n, k, tile] = np.float32(-2 / _E) * total
+    scores = np.empty((len(points), len(signatures), TILES), np.float32)
+    _score(hermitian.typed_size(signatures.inverses), points, signatures.inverses, scores)
     return scores
 
 
 @kernel
+def _score(m: Size, points: np.ndarray, inverses: np.ndarray, scores: np.ndarray) -> None:
+    parts = len(m) * len(m)
+    point, inverse = registers(parts + 1), registers(parts)
+    for n in range(len(points)):
+        for tile in range(TILES):
+            fetch(point, parts + 1, points, n, tile * LANES)
+            for k in range(len(inverses)):
+                fetch(inverse, parts, inverses, k, tile * LANES)
+                scores[n, k, tile] = total(_TO_NATS * point[parts] * rough_log2(trace_of_product(m, inverse, point)))
+
+
 def compete(scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Each place's share (cues, places, TILES) of the tiles, whose `weights` are (cues, TILES).
 
     Who wins much of a cue is favoured in the rest of it. That ties the bins of a signature to one talker.
     """
-    places, shares = scores.shape[1], np.empty(scores.shape, np.float32)
-    prior, scale = np.empty(places, np.float32), np.empty(TILES, np.float32)
-    for n in range(len(scores)):
-        for tile in range(TILES):
-            scale[tile] = scores[n, 0, tile]
-        for k in range(places):
-            prior[k] = 1
-            for tile in range(TILES):
-                scale[tile] = max(scale[tile], scores[n, k, tile])
-        for k in range(places):
-            for tile in range(TILES):
-                behind = min(np.float32(tuning.EVIDENCE_PER_POINT) * (scale[tile] - scores[n, k, tile]), np.float32(30))
-                shares[n, k, tile] = np.int32(_ONE - np.int32(behind * np.float32(_E))).view(np.float32)
-        for left in range(3, -1, -1):
-            for tile in range(TILES):
-                scale[tile] = 0
-            for k in range(places):
-                for tile in range(TILES):
-                    scale[tile] += prior[k] * shares[n, k, tile]
-            if not left:
-                break
-            for tile in range(TILES):
-                scale[tile] = weights[n, tile] / scale[tile]
-            total = np.float32(1e-20)
-            for k in range(places):
-                won = np.float32(0)
-                for tile in range(TILES):
-                    won += shares[n, k, tile] * scale[tile]
-                prior[k] = won * prior[k] * np.sqrt(won * prior[k])
-                total += prior[k]
-            for k in range(places):
-                prior[k] = prior[k] / total + np.float32(tuning.LEAST_PRIOR)
-        for k in range(places):
-            for tile in range(TILES):
-                shares[n, k, tile] *= prior[k] / scale[tile]
+    _compete(np.ascontiguousarray(scores), np.ascontiguousarray(weights), shares := np.empty(scores.shape, np.float32))
     return shares
+
+
+@kernel
+def _compete(scores: np.ndarray, weights: np.ndarray, shares: np.ndarray) -> None:
+    places, top, sharpness = scores.shape[1], TILES - LANES, tuning.EVIDENCE_PER_POINT / math.log(2)
+    lows, highs, priors = registers(places), registers(places), registers(places)  # two sets of lanes hold the tiles
+    for n in range(len(scores)):
+        low, high = load(scores, n, 0), load(scores, n, top)
+        for k in range(places):
+            lows[k], highs[k], priors[k] = load(scores, n, k, 0), load(scores, n, k, top), filled(1)
+            low, high = maximum(low, lows[k]), maximum(high, highs[k])
+        for k in range(places):
+            lows[k] = rough_exp2(maximum(sharpness * (lows[k] - low), -43))
+            highs[k] = rough_exp2(maximum(sharpness * (highs[k] - high), -43))
+        for left in range(3, -1, -1):
+            low = high = filled(0)
+            for k in range(places):
+                low, high = low + priors[k] * lows[k], high + priors[k] * highs[k]
+            if left:
+                low, high = load(weights, n, 0) / low, load(weights, n, top) * load(_ONLY_HIGH, 0) / high
+                everyone = filled(1e-20)
+                for k in range(places):
+                    priors[k] *= total(lows[k] * low + highs[k] * high)
+                    priors[k] *= sqrt(priors[k])
+                    everyone += priors[k]
+                for k in range(places):
+                    priors[k] = priors[k] / everyone + tuning.LEAST_PRIOR
+        for k in range(places):
+            store(lows[k] * priors[k] / low, shares, n, k, 0)
+            store(highs[k] * priors[k] / high, shares, n, k, top)
 
 
 def won(shares: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -178,23 +186,21 @@ def won(shares: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _gather(m: Size, points: np.ndarray, inverses: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    sums = np.zeros((len(inverses), points.shape[1], BINS), np.float32)
-    fit, weight = np.empty(BINS, np.float32), np.empty(BINS, np.float32)
+def _gather(m: Size, points: np.ndarray, inverses: np.ndarray, shares: np.ndarray, sums: np.ndarray) -> None:
+    parts = len(m) * len(m)
+    point, inverse, summed = registers(parts + 1), registers(parts), registers(parts + 1)
     for n in range(len(points)):
         for k in range(len(inverses)):
-            total = np.float32(0)
+            share = np.float32(0)
             for tile in range(TILES):
-                total += shares[n, k, tile]
-            if total < 3 * tuning.LEAST_PRIOR * TILES:  # most cues are nothing to most places
+                share += shares[n, k, tile]
+            if share < 3 * tuning.LEAST_PRIOR * TILES:  # most cues are nothing to most places
                 continue
-            trace_of_product(m, inverses[k], points[n], fit)
-            for f in range(TILE_BINS):
-                for tile in range(TILES):
-                    weight[f * TILES + tile] = shares[n, k, tile]
-            for f in range(BINS):
-                weight[f] *= points[n, -1, f]
-                sums[k, -1, f] += weight[f]
-                weight[f] /= fit[f] + np.float32(1e-9)
-            add_weighted(points[n, :-1], weight, sums[k])
-    return sums
+            for f in range(0, BINS, LANES):
+                fetch(point, parts + 1, points, n, f)
+                fetch(inverse, parts, inverses, k, f)
+                fetch(summed, parts + 1, sums, k, f)
+                weight = shares[n, k, f // LANES] * point[parts]
+                add_weighted(m, point, weight / (trace_of_product(m, inverse, point) + 1e-9), summed)
+                summed[parts] += weight
+                put(summed, parts + 1, sums, k, f)
