@@ -18,6 +18,7 @@ BENCHMARKS = {
     "other_sounds": None,
     "transcription": "faster_whisper",
     "side_by_side": "oobss",
+    "best_peers": "oobss",
     "features": None,
     "geometric_paper": None,
     "icalae_paper": "picard",

@@ -18,8 +18,8 @@ from benchmarks.hard_scenes import readers
 from benchmarks.scorecard import kinds, scenes
 from benchmarks.scorecard.scoring import at_loudest_microphone, mean_sdr
 
-# No tuning has seen the scenes of this seed.
-FRESH_SEED = 2027
+# Nothing is fitted to the scenes of this seed.
+FRESH_SEED = 77
 SETTLING_SECONDS = 4
 _NEEDED_BY = {
     "rooms": ("head", "office"),
@@ -62,12 +62,12 @@ def scene_data(speech: Path) -> Iterator[Path]:
         yield Path(data)
 
 
-def fresh_scenes(kind: str, count: int, data: Path) -> list[scenes.Scene]:
+def fresh_scenes(kind: str, count: int, data: Path, seed: int = FRESH_SEED) -> list[scenes.Scene]:
     """None, if the kind needs recordings that do not lie beside the speech."""
     needed = [folder for folder, users in _NEEDED_BY.items() if kind.startswith(users)]
     if not all((data / folder).exists() for folder in needed):
         return []
-    return [kinds.make(kind, number, FRESH_SEED, data) for number in range(count)]
+    return [kinds.make(kind, number, seed, data) for number in range(count)]
 
 
 def separated(scene: scenes.Scene, folder: Path, **options) -> tuple[np.ndarray, dict]:

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import av
@@ -49,30 +50,32 @@ def command(label: str, *arguments: object, cores: int = 2, **environment: str) 
     row(label, f"{cpu:.2f}", f"{wall:.2f}", f"{memory:.0f}")
 
 
-def mixture(draw: Draw, mixing: str, talkers: int, rate: int, seconds: int) -> np.ndarray:
+def mixture(draw: Draw, mixing: str, talkers: int, rate: int, seconds: int, microphones: int = 2) -> np.ndarray:
     dry = turns(draw, talkers, seconds) if mixing == "podcast" else draw.voices(talkers, seconds * RATE)
     dry = soxr.resample(dry.T.astype(np.float32), RATE, rate)
     if mixing == "panned":
         return record(pan(dry, spread(talkers, 8, 82)), rate, noise_db=-60).mixture
-    bearings, room = ([-88, 86], Room(0.9, 0.7, 0.35)) if mixing == "podcast" else (spread(talkers, -65, 60), Room())
+    bearings, room = spread(talkers, -65, 60), Room(0.3 / microphones, microphones=microphones)
+    if mixing == "podcast":
+        bearings, room = [-88, 86], Room(0.9, 0.7, 0.35)
     return record(reverberate(dry, rate, bearings, room), rate, noise_db=-45).mixture
 
 
 def through_python(draw: Draw, quick: bool) -> None:
     table("`streamsep.separate`, warm, on one core: CPU seconds for a second of audio", "Input", *MODES)
     # One panned talker alone is one signal on both channels, which is refused.
-    inputs = [(mixing, count, RATE, 10) for mixing, least in (("panned", 2), ("room", 1)) for count in range(least, 6)]
-    inputs += [(mixing, 3, 48_000, seconds) for mixing in ("panned", "room") for seconds in (5, 50)]
-    for mixing in ("panned", "room"):
-        for options in MODES.values():
-            streamsep.separate(mixture(draw, mixing, 3, RATE, 4), RATE, **options)
-    for mixing, talkers, rate, seconds in inputs[1::6] if quick else inputs:
-        sound, cells = mixture(draw, mixing, talkers, rate, seconds), []
+    inputs = [("panned", count, RATE, 10, 2) for count in (2, 3, 5)] + [("panned", 3, 48_000, 20, 2)]
+    inputs += [("room", count, RATE, 10, 2) for count in range(1, 6)] + [("room", 3, 48_000, 20, 2)]
+    inputs += [("room", 3, rate, 10, microphones) for microphones in (4, 8) for rate in (RATE, 48_000)]
+    for mixing, talkers, rate, seconds, microphones in inputs[1::6] if quick else inputs:
+        sound, cells = mixture(draw, mixing, talkers, rate, seconds, microphones), []
         for options in MODES.values():
             suits = "method" not in options or (mixing == "panned" and (talkers == 2 or options["method"] != "icalae"))
-            work = lambda: streamsep.separate(sound, rate, **options).tracks  # noqa: B023, E731
-            cells.append(f"{timed(work)[1] / seconds:.4f}" if suits else "")
-        row(f"{mixing}, {talkers}, {rate // 1000} kHz, {seconds} s", *cells)
+            if suits:
+                streamsep.separate(sound[: 2 * rate], rate, **options)
+            work = partial(streamsep.separate, sound, rate, **options)
+            cells.append(f"{timed(work)[1] / seconds:.3f}" if suits else "")
+        row(f"{mixing}, {talkers} talking, {microphones} channels, {rate // 1000} kHz, {seconds} s", *cells)
 
 
 def decoding(sound: np.ndarray, rate: int, folder: Path) -> None:
@@ -108,6 +111,7 @@ def through_the_command(draw: Draw, podcast: np.ndarray, folder: Path, quick: bo
                 file.write(sound[:left])
         return folder / "long.wav"
 
+    # Long files are a shorter sound, looped.
     panned = mixture(draw, "panned", 2, 48_000, 60)
     for minutes in (5 / 60,) if quick else (5 / 60, 6, 60):
         length = f"{minutes:g} min" if minutes > 1 else "5 s"
@@ -116,6 +120,8 @@ def through_the_command(draw: Draw, podcast: np.ndarray, folder: Path, quick: bo
         if minutes == 6:
             command(f"`separate`, podcast, {length}, one core", "separate", path, *out, cores=1)
             command(f"`inspect`, podcast, {length}", "inspect", path)
+        if minutes > 6:
+            continue
         command(f"`separate --fast`, podcast, {length}", "separate", path, *out, "--fast")
         path = looped(panned, minutes)
         for method in ("geometric", "icalae"):

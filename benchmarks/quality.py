@@ -2,9 +2,10 @@
 
 import tempfile
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
-from scipy.signal import butter, sosfiltfilt
+from scipy.signal import butter, sosfilt
 
 from benchmarks.common import fresh_scenes, main, row, scene_data, sdr, separated, table
 from benchmarks.scorecard import kinds, scenes
@@ -12,42 +13,75 @@ from benchmarks.scorecard.scoring import turn_error
 
 MODES = {"Default": {}, "--streaming": {"streaming": True}}
 FAST_MODES = {"--fast": {"fast": True}, "--streaming --fast": {"streaming": True, "fast": True}}
-SCENES = 3
+SCENES = 10
 TREBLE_HZ = 8000
+HARM_DB = 0.5
 
 
-def figures(made: list[scenes.Scene], options: dict) -> str:
-    """Mean SDR (scenes with the right count), and the diarisation error of conversations."""
-    scores, counted, errors, treble = [], 0, [], []
-    for scene in made:
-        with tempfile.TemporaryDirectory() as folder:
-            tracks, report = separated(scene, Path(folder, "scene"), **options)
-        scores.append(sdr(tracks, scene, "streaming" in options))
-        counted += len(tracks) == len(scene.images)
-        if scene.voices is not None:
-            errors.append(turn_error([source["active"] for source in report["sources"]], scene.voices, scene.rate))
-        if scene.rate > 2 * TREBLE_HZ and scene.voices is not None:
-            treble.append(treble_sdr(tracks, scene))
-    extras = [f"{np.mean(errors):.0%}"] if errors else []
-    extras += [f"treble {np.mean(treble):.1f}"] if treble else []
-    return ", ".join([f"{np.mean(scores):.1f} ({counted}/{len(made)})", *extras])
+class Outcome(NamedTuple):
+    sdr: float
+    untouched: float
+    is_counted: bool
+    is_doubted: bool
+    turn_error: float | None
+    treble: float | None
+
+
+def outcome(scene: scenes.Scene, options: dict) -> Outcome:
+    with tempfile.TemporaryDirectory() as folder:
+        tracks, report = separated(scene, Path(folder, "scene"), **options)
+    sources, in_turns = report["sources"], scene.voices is not None
+    return Outcome(
+        *(sdr(each, scene, "streaming" in options) for each in (tracks, scene.mixture.T)),
+        len(tracks) == len(scene.images),
+        bool(report["warnings"]) or any(source["confidence"] < 0.5 for source in sources),
+        turn_error([source["active"] for source in sources], scene.voices, scene.rate) if in_turns else None,
+        treble_sdr(tracks, scene) if in_turns and scene.rate > 2 * TREBLE_HZ and not options else None,
+    )
 
 
 def treble_sdr(tracks: np.ndarray, scene: scenes.Scene) -> float:
     high_pass = butter(8, TREBLE_HZ, "highpass", fs=scene.rate, output="sos")
-    tracks, images = (sosfiltfilt(high_pass, sound, axis=1) for sound in (tracks, scene.images))
+    tracks, images = (sosfilt(high_pass, sound, axis=1) for sound in (tracks, scene.images))
     return sdr(tracks, scenes.Scene(scene.mixture, images, scene.rate))
 
 
+def cell(outcomes: list[Outcome]) -> str:
+    """The mean SDR and its standard deviation (scenes with the right count), the diarisation error and the treble."""
+    scores, _, counted, _, errors, treble = zip(*outcomes, strict=True)
+    extras = [] if None in errors else [f"{np.mean(errors):.0%}"]
+    extras += [] if None in treble else [f"treble {np.mean(treble):.1f}"]
+    return ", ".join([f"{np.mean(scores):.1f} ± {np.std(scores):.1f} ({sum(counted)}/{len(scores)})", *extras])
+
+
+def totals(outcomes: list[Outcome]) -> list[str]:
+    right, wrong = ([each.is_doubted for each in outcomes if each.is_counted == wanted] for wanted in (True, False))
+    harmed = sum(each.sdr < each.untouched - HARM_DB for each in outcomes)
+    return [
+        f"{len(right)} of {len(outcomes)}",
+        f"{sum(wrong)} of {len(wrong)}",
+        f"{sum(right)} of {len(right)}",
+        harmed,
+    ]
+
+
 def run(speech: Path, quick: bool) -> None:
+    everything: dict[tuple[str, str], list[Outcome]] = {}
     with scene_data(speech) as data:
         for suite, names in kinds.SUITES.items():
             modes = MODES | FAST_MODES if suite == "lab" else MODES
             table(f"{suite}: SDR in dB (scenes with the right count), diarisation error", "Kind", "Untouched", *modes)
             for kind in names:
                 if made := fresh_scenes(kind, 1 if quick else scenes.FIXED_SCENE_COUNTS.get(kind, SCENES), data):
-                    untouched = np.mean([sdr(scene.mixture.T, scene) for scene in made])
-                    row(kind, f"{untouched:.1f}", *(figures(made, options) for options in modes.values()))
+                    results = {mode: [outcome(scene, options) for scene in made] for mode, options in modes.items()}
+                    untouched = np.mean([each.untouched for each in results["Default"]])
+                    row(kind, f"{untouched:.1f}", *map(cell, results.values()))
+                    for mode in MODES:
+                        everything.setdefault((suite, mode), []).extend(results[mode])
+    columns = ("Counted right", "Wrong counts doubted", "Right counts doubted", f"Over {HARM_DB} dB under untouched")
+    table("All scenes", "Suite", "Mode", *columns)
+    for names, outcomes in everything.items():
+        row(*names, *totals(outcomes))
 
 
 if __name__ == "__main__":

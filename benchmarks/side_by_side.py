@@ -7,15 +7,16 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.common import fresh_scenes, main, measure, our_tracks, peer_tracks, row, scene_data, table
 
-STREAM = {"streaming": True}
+FILE_MODES = {"default": {}, "fast": {"fast": True}}
+STREAM_MODES = {"stream": {"streaming": True}, "stream, fast": {"streaming": True, "fast": True}}
 # A kind, its number of scenes, a peer, and the modes set against it.
 CONTESTS = (
-    ("room2", 3, "pyroomacoustics ILRMA", {"fast": {"fast": True}, "default": {}}),
-    ("room2", 3, "oobss online AuxIVA", {"stream, fast": {**STREAM, "fast": True}, "stream": STREAM}),
-    ("room3", 3, "ssspy cACGMM", {"default": {}}),
-    ("table2", 2, "pyroomacoustics AuxIVA", {"fast": {"fast": True}, "default": {}}),
-    ("array4", 2, "pyroomacoustics AuxIVA", {"fast": {"fast": True}, "default": {}}),
-    ("hosts4", 1, "pyroomacoustics AuxIVA", {"default": {}}),
+    ("room2", 3, "pyroomacoustics ILRMA", FILE_MODES),
+    ("table2", 2, "oobss online AuxIVA", STREAM_MODES),
+    ("table2", 3, "pyroomacoustics AuxIVA", FILE_MODES),
+    ("array4", 2, "pyroomacoustics AuxIVA", FILE_MODES),
+    ("room3", 2, "ssspy cACGMM", {"default": {}}),
+    ("hosts2", 1, "pyroomacoustics AuxIVA", {"default": {}}),
 )
 
 
@@ -29,7 +30,7 @@ def run(speech: Path, quick: bool) -> None:
             their_cpu, their_sdr = measure(partial(peer_tracks, peer, kind, streaming=streaming), made, streaming)
             for mode, options in modes.items():
                 cpu, score = measure(partial(our_tracks, **options), made, streaming)
-                ours, theirs = (f"{cpu:.3f}", f"{score:.1f}"), (f"{their_cpu:.3f}", f"{their_sdr:.1f}")
+                ours, theirs = (f"{cpu:.4f}", f"{score:.1f}"), (f"{their_cpu:.3f}", f"{their_sdr:.1f}")
                 row(f"{len(made)} {kind}", mode, *ours, peer, *theirs, f"{their_cpu / cpu:.1f}")
 
 

@@ -1,7 +1,7 @@
 """Speaker-attributed word error (cpWER) of `streamsep transcribe`, beside the same model without separation.
 
-That model is given the mixture and the true turns. The reference is its own transcript of each talker alone.
-Set WHISPER_MODEL to a name or a folder to measure another model than tiny.
+That model is given the mixture and the true turns. The reference is no true text, but Whisper's transcript of each
+talker alone. WHISPER_MODEL and WHISPER_REFERENCE, each a name or a folder, replace the default model in those roles.
 """
 
 import os
@@ -20,7 +20,7 @@ from benchmarks.scorecard import scenes
 from benchmarks.scorecard.scoring import STEPS_PER_SECOND
 from streamsep.files.transcription import finished_transcript, transcribe_result
 from streamsep.io.reader import FileReader
-from streamsep.models.whisper import Whisper
+from streamsep.models.whisper import DEFAULT_MODEL, Whisper
 from streamsep.talkers.words import PackedTurns
 
 KINDS = ("table3", "hosts2", "cafe1", "cafe2", "windy2", "household2")
@@ -72,12 +72,12 @@ def attributed_errors(heard: list[Words], said: list[Words]) -> list[int]:
     return [step for track, talker in pairs for step in steps[track][talker]]
 
 
-def tally(scene: scenes.Scene, whisper: Whisper, folder: Path) -> np.ndarray:
+def tally(scene: scenes.Scene, whisper: Whisper, reference: Whisper, folder: Path) -> np.ndarray:
     """Words said, the mixture's errors and ours: each where nobody, one and several speak."""
     speaks, nearest = speaking(scene), (scene.images**2).sum(axis=1).argmax(axis=1)
     said, mixed = [], []
     for image, own, microphone in zip(scene.images, speaks, nearest, strict=True):
-        said.append(heard_in(image[:, microphone], scene.rate, own, whisper, folder))
+        said.append(heard_in(image[:, microphone], scene.rate, own, reference, folder))
         mixed.append(heard_in(scene.mixture[:, microphone], scene.rate, own, whisper, folder))
     _, report = separated(scene, result := folder / "scene")
     report = transcribe_result(result, report, whisper, "en", lambda _: None)
@@ -89,13 +89,14 @@ def tally(scene: scenes.Scene, whisper: Whisper, folder: Path) -> np.ndarray:
 
 
 def run(speech: Path, quick: bool) -> None:
-    whisper, count = Whisper(os.environ.get("WHISPER_MODEL", "tiny"), "en", 1, print), 1 if quick else 3
+    names = (os.environ.get(f"WHISPER_{role}", DEFAULT_MODEL) for role in ("MODEL", "REFERENCE"))
+    models, count = [Whisper(name, "en", 1, print) for name in names], 1 if quick else 3
     columns = ("Words", "Overlapped: mixture", "ours", "Alone: mixture", "ours", "Our errors where nobody speaks")
     table(f"cpWER over {count} scenes", "Kind", *columns)
     with scene_data(speech) as data, tempfile.TemporaryDirectory() as folder:
         for kind in KINDS:
             if made := fresh_scenes(kind, count, data):
-                said, mixed, ours = sum(tally(scene, whisper, Path(tempfile.mkdtemp(dir=folder))) for scene in made)
+                said, mixed, ours = sum(tally(scene, *models, Path(tempfile.mkdtemp(dir=folder))) for scene in made)
                 rates = [f"{each[k] / said[k]:.0%}" if said[k] else "" for k in (2, 1) for each in (mixed, ours)]
                 row(kind, said.sum(), *rates, ours[0])
 

@@ -58,6 +58,10 @@ class Options:
         """A stream's, in samples."""
         return 0 if self.method == "geometric" else hop_and_latency(rate, self.latency_ms)[1]
 
+    def true_latency_ms(self, rate: int) -> float:
+        """The one that was asked for, rounded down to whole hops."""
+        return round(1000 * self.latency(rate) / rate, 3)
+
 
 def hop_and_latency(rate: int, latency_ms: float) -> tuple[int, int]:
     """In samples. The latency is two or more whole hops."""

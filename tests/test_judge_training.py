@@ -30,4 +30,4 @@ def test_the_shipped_judge_answers_most_questions_about_random_scenes():
         asked = zip(*questions(random_conversation(rng, material), rng, model), strict=True)
         right.append([(verdict(model, each).confidence > 0.5) == answer[0] * answer[1] for each, answer in asked])
     # Each scene counts once, though a hard one asks ten times as many questions.
-    assert sum(map(len, right)) > 200 and np.mean([np.mean(scene) for scene in right]) > 0.85
+    assert sum(map(len, right)) > 200 and np.mean([np.mean(scene) for scene in right if scene]) > 0.85

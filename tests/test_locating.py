@@ -24,9 +24,9 @@ def surveyed(audio, rate=RATE, **options):
     return survey(array_recording(audio, rate), **options)
 
 
-def located(audio, rate=RATE, **options):
+def located(audio, rate=RATE):
     """The places that a stream holds at its end."""
-    layout = Locator(rate, audio.shape[1], **options).process(np.asarray(audio, np.float32))
+    layout = Locator(rate, audio.shape[1]).process(np.asarray(audio, np.float32))
     return replace(layout, sources=tuple(source for source in layout.sources if source.confidence))
 
 

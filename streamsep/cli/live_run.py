@@ -62,7 +62,7 @@ class LiveRun:
         )
         self._out = sys.stderr if self._pipe else sys.stdout
         self._reason = "finished"  # or interrupted, or terminated
-        self._latency_ms = 1000 * settings.options.latency(rate) / rate
+        self._latency_ms = settings.options.true_latency_ms(rate)
 
     def run(self) -> None:
         """Record until the end, and say how it went. An error is raised once all that came before it is saved."""
@@ -117,7 +117,7 @@ class LiveRun:
             gc.set_threshold(young, middle, old)
 
     def _announce(self, session: Session, folder: str | None) -> None:
-        stream = {"sample_rate": self._rate, "latency_ms": round(self._latency_ms, 2), "channels": self._numbers}
+        stream = {"sample_rate": self._rate, "latency_ms": self._latency_ms, "channels": self._numbers}
         session.events.append(event("begin", 0.0, device=self._device.name, **stream, folder=folder))
         if self._pipe and not self._settings.options.sources and not self._settings.json:
             say(ALL_CHANNELS.format(MAX_TALKERS))

@@ -37,7 +37,7 @@ def separate_input(
 
     if events:
         rate = opened.recording.rate
-        events.tell(event("begin", 0.0, sample_rate=rate, latency_ms=round(1000 * options.latency(rate) / rate, 2)))
+        events.tell(event("begin", 0.0, sample_rate=rate, latency_ms=options.true_latency_ms(rate)))
     summary = separate_recording(
         opened.recording, options, counted, overlap=opened.overlap, progress=progress, threads=threads, events=events
     )

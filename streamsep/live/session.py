@@ -123,9 +123,7 @@ class Session:
         self._talkers.finish(self.seconds)
 
     def summary(self) -> Summary:
-        summary = Summary(
-            self._rate, self._options.method, "room", 1000 * self._options.latency(self._rate) / self._rate
-        )
+        summary = Summary(self._rate, self._options.method, "room", self._options.true_latency_ms(self._rate))
         if self._running:
             stages, _ = self._running
             summary = stages.stream.summary()

@@ -14,7 +14,7 @@ from streamsep.tuning import learner as tuning
 
 
 class Locator:
-    """Follows an endless stream. The first place, or up to `sources` places, are believed on little evidence.
+    """Follows an endless stream.
 
     Attributes:
         layout: an index stays with its place. One that is given up has confidence 0, until a new place takes it.
@@ -23,8 +23,8 @@ class Locator:
         doubt: the probability that some source is at none.
     """
 
-    def __init__(self, rate: int, channels: int, *, sources: int | None = None) -> None:
-        self.listener, self._wanted = Listener(rate, channels, tuning.LIVE_STEP_CUES), sources or 1
+    def __init__(self, rate: int, channels: int) -> None:
+        self.listener = Listener(rate, channels, tuning.LIVE_STEP_CUES)
         self.layout = Layout("room")
         self.places: list[Place | None] = []
         self._pans: dict[Place, float] = {}
@@ -71,10 +71,8 @@ class Locator:
         # An index that is given up stays empty for a step, so that the separation sees the change.
         free = [index for index, place in enumerate(self.places) if place is None]
         found = {place: source for place, source in found.items() if source.confidence}
-        heirs = [place.successor for place in self.places if place]
         for place in found:
-            eager = place in heirs or sum(each in found for each in self.places) < self._wanted
-            if place not in self.places and place.confidence > (tuning.ADMITTED if eager else tuning.BELIEVED):
+            if place not in self.places and place.confidence > tuning.ADMITTED:
                 index, place.least = free.pop(0) if free else len(self.places), tuning.DISBELIEVED
                 self.places[index : index + 1] = [place]
         self.places = [place if place in found else None for place in self.places]

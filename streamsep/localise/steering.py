@@ -1,13 +1,13 @@
 """Where the talkers are, in the form that the spatial models take."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from streamsep.dsp import hermitian
-from streamsep.results import Source
+from streamsep.results import Layout, Source
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,15 @@ class Steering:
         """Talkers who sit still."""
         paths = np.array([(source.gains, source.delays_ms) for source in sources]).reshape(1, -1, 2, channels)
         return cls(paths[:, :, 0], paths[:, :, 1])
+
+    @classmethod
+    def of_present(
+        cls, layout: Layout, channels: int, presence: Callable[[np.ndarray], np.ndarray] | None
+    ) -> tuple[list[int], "Steering"]:
+        """A stream's indices that are in use, and their steering. `presence` has a column for every index."""
+        present = [index for index, source in enumerate(layout.sources) if source.confidence]
+        steering = cls.of([layout.sources[index] for index in present], channels)
+        return present, replace(steering, presence=lambda at: presence(at)[:, present]) if presence else steering
 
     @property
     def talkers(self) -> int:

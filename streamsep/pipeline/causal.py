@@ -84,4 +84,4 @@ class AlignedStream:
                 return
 
     def summary(self) -> Summary:
-        return self.tracks.summary(self.latency)
+        return self.tracks.summary()

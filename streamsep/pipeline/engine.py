@@ -1,6 +1,5 @@
 """The default method on a stream: places are learnt, the recipe separates them, and people get the columns."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -29,7 +28,7 @@ class RecipeEngine:
     """An `Engine`. If a channel proves to be late, the channels of each lag get a `_Branch` of their own."""
 
     def __init__(self, rate: int, channels: int, options: Options) -> None:
-        self._rate, self._locator = rate, Locator(rate, channels, sources=options.sources)
+        self._rate, self._locator = rate, Locator(rate, channels)
         self._roster, self._new_branch = (
             Roster(rate, self._locator, options.sources),
             partial(_Branch, rate, options, self._locator),
@@ -61,9 +60,9 @@ class RecipeEngine:
 
     def in_hindsight(self, talker: int, sound: Audio, start: int) -> Audio:
         found, labels = later(self._locator.layout, self._lags, self._rate), self._locator.labels
-        present = [place for place, source in enumerate(found.sources) if source.confidence]
-        steering = Steering.of([found.sources[place] for place in present], sound.shape[1])
-        steering = replace(steering, presence=lambda at: labels.presence(at + start / self._rate)[:, present])
+        present, steering = Steering.of_present(
+            found, sound.shape[1], lambda at: labels.presence(at + start / self._rate)
+        )
         images = separate_segment(sound.T, self._rate, spatial_model(found.mixing, steering), None)
         own = np.isin(present, self._people.places[talker])
         return images[own, self.layout.sources[talker].channel].sum(axis=0)

@@ -33,14 +33,11 @@ class OnlineSchedule:
         self.arrange(Layout("room"))
 
     def arrange(self, layout: Layout, presence: Callable[[np.ndarray], np.ndarray] | None = None) -> None:
-        """Take up the latest view of who is where. `presence` is a `Steering`'s, with a column for every index."""
-        present = {talker: source for talker, source in enumerate(layout.sources) if source.confidence}
-        steering = Steering.of(list(present.values()), self._channels)
-        if presence:
-            steering = replace(steering, presence=lambda seconds: presence(seconds)[:, list(present)])
+        """Take up the latest view of who is where."""
+        present, steering = Steering.of_present(layout, self._channels, presence)
         self._model = spatial_model(layout.mixing, steering)
         self._steps = _online_steps(self._model.steps, self._longest_seconds, self._prior is not None)
-        self._past.arrange(len(layout.sources), list(present), self._steps if self._model.projections is None else [])
+        self._past.arrange(len(layout.sources), present, self._steps if self._model.projections is None else [])
 
     def mute(self, channels: tuple[int, ...]) -> None:
         """Go without these microphones, whose sound is then in no image."""

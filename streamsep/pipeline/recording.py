@@ -36,9 +36,9 @@ def separate_recording(
         from streamsep.pipeline.causal import AlignedStream
 
         stream = AlignedStream(recording.rate, recording.channels, options, events)
-        tracks, latency = stream.tracks, stream.latency
+        tracks = stream.tracks
     else:
-        tracks, latency = Tracks(recording.rate, recording.channels, options), None
+        tracks = Tracks(recording.rate, recording.channels, options)
 
     def separated(sound: Recording) -> Iterator[Images]:
         checked = CheckedRecording(sound)
@@ -52,7 +52,7 @@ def separate_recording(
     for piece in map(tracks.process, blocks):
         write(piece)
         del piece  # a segment is large, and the next is being made
-    summary = tracks.summary(latency)
+    summary = tracks.summary()
     summary.warnings.extend(warnings)
     progress(1.0)
     return summary

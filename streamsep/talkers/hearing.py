@@ -84,7 +84,7 @@ class Hearing:
         return not self.is_person or self.count < tuning.CLIP_CUES
 
     def _judge(self) -> None:
-        """A wait costs some words, and a mistake a whole track. So the odds must be long at first, and later even."""
+        """A wait costs first words, so even odds give a track. It takes long odds to lose it again."""
         # Its speech is too short for the usual test of a knock, but the cues that it won show how loud it is.
         most = np.quantile(np.var(self._clip, axis=1), 0.75) * ratio(tuning.KNOCK_DB)
         track, starts = np.concatenate(self._track), np.cumsum([0, *map(len, self._track)])
@@ -98,4 +98,4 @@ class Hearing:
         if self.is_person:
             self.is_person = bool(not settled or self._odds > tuning.SURE_OTHER)
         else:
-            self.is_person = bool(min(odds, self._odds) > tuning.SURE_PERSON * (1 - len(self._clip) / tuning.CLIP_CUES))
+            self.is_person = bool(min(odds, self._odds) > 0)

@@ -46,11 +46,11 @@ class Tracks:
             )
         return Piece(tracks, rest, tuple(channels), tone, arrivals)
 
-    def summary(self, latency: int | None) -> Summary:
-        """What was found so far. `latency` is a stream's, in samples."""
+    def summary(self) -> Summary:
+        """What was found so far."""
         layout, sources = self.layout, self.activity.describe(self.layout.sources)
         warnings = list(layout.warnings) or ([] if sources else [NO_TALKER])
-        latency_ms = None if latency is None else round(1000 * latency / self._rate, 3)
+        latency_ms = self._options.true_latency_ms(self._rate) if self._options.streaming else None
         return Summary(self._rate, self._options.method, layout.mixing, latency_ms, sources, warnings, layout.heirs)
 
 

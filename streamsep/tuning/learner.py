@@ -53,7 +53,7 @@ JOINT_SWEEPS, DOUBTFUL = (
 
 # --- Reviews. Their pace is counted in cues, so a pause costs nothing.
 
-LIVE_STEP_CUES, FILE_STEP_CUES = 2, 16  # nobody waits for a file's answer, and fewer calls cost less
+LIVE_STEP_CUES, FILE_STEP_CUES = 1, 16  # nobody waits for a file's answer, and fewer calls cost less
 SLOWING, LEAST_WAIT_CUES = 1 / 6, 4  # the wait is this share of the time since a change
 LIVE_WAIT_CUES, FILE_WAIT_CUES = 64, 176  # at most; even in a file, each cue is remembered through two reviews
 # Sound is surprising when so many points, a syllable's worth, are explained only this share as well as usual.
@@ -66,7 +66,7 @@ MOST_PLACES = 12  # eight people, some of them at two seats, and a few other sou
 
 DITHER_DB = -50.0  # under the loudest channel, in one that is silent: as much as the best separated rigs bleed
 ADMITTED, GIVEN_UP = 0.6, 0.22
-BELIEVED, DISBELIEVED = 0.97, 0.08  # a stream cannot take back a track, and is slow to give one up
+DISBELIEVED = 0.08  # a stream is slower to give up a place, which may have a track
 PATIENCE = 0.25  # one verdict leaves at least this share of a place's confidence
 WANTED_SHARE = 0.03  # of the usual confidence is enough, for as many places as the user says there are
 SURE, SUSPICIOUS = 0.85, 0.36  # a less sure talker draws a warning, and so does a likelier one who has no track

@@ -38,7 +38,7 @@ FIRST_CLIP_CUES, CLIP_GROWTH, CLIP_CUES = 2, 1.2, 128
 KNOCK_DB = 20.0  # over its louder cues
 TRACK_SECONDS = 4.0  # of its latest sound show whether it is a person
 LEAD_CUES = 3  # of the quiet before its first sound, which shows how that begins
-SURE_PERSON, SURE_OTHER = 2.0, -2.5  # the log odds that a first word needs, and those that take a track away again
+SURE_OTHER = -2.5  # the log odds that take a track away again
 MOST_ODDS, POOLED_VERDICTS = 5.0, 4  # the most that one verdict counts, and about how many are behind a decision
 VOICE_CUES = 32  # fewer say nothing about a voice
 
