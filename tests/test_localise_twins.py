@@ -15,6 +15,7 @@ from streamsep.localise.signatures.cues import BINS, TILES, CueMaker
 from streamsep.tuning import geometric, learner
 from streamsep.tuning.learner import TILE_BINS, VIEWS
 from tests import scenes
+from tests.test_twins import unpacked
 
 RATE = scenes.RATE
 
@@ -154,7 +155,7 @@ def test_scores_and_tylers_sums(sound):
     )
     roots = rng.standard_normal((3, BINS, channels, 2 * channels, 2)) @ [1, 1j]
     inverses, shares = roots @ roots.conj().mT, rng.random((len(points), 3, TILES), np.float32)
-    fits = np.einsum("kfij,nfji->nkf", inverses, hermitian.unpacked(points[:, :-1])).real + 1e-9
+    fits = np.einsum("kfij,nfji->nkf", inverses, unpacked(points[:, :-1])).real + 1e-9
     size, weights = (0,) * channels, points[:, -1:]
     scores = -2 * (weights * np.log(fits)).reshape(-1, 3, TILES, TILE_BINS).sum(axis=3)
     excess = model.score(points, model.Signatures(*[hermitian.packed(inverses)] * 6)) - scores

@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import runpy
 import subprocess
 import sys
@@ -135,3 +136,11 @@ def test_the_captions_example_hears_each_turn_once(tmp_path):
     lines = [line.split() for line in captions(tmp_path / "talk.wav", lambda speech: str(len(speech) / 16_000))]
     assert [line[-2] for line in lines] == ["1:", "2:"] * 2
     assert [float(line[-1]) for line in lines] == pytest.approx([2.5, 3, 2.5, 2.5], abs=0.5)
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="it needs a device that is always full")
+def test_events_that_cannot_be_written_are_an_error(tmp_path):
+    command = [sys.executable, "-m", "streamsep", "separate", scenes.DEMO, "--streaming", "--fast", "--events"]
+    with open("/dev/full", "w") as full:
+        ran = subprocess.run(command, cwd=tmp_path, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert ran.returncode == 1 and "Cannot write the events: No space left" in ran.stderr

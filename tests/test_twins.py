@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.signal import lfilter
 
 from streamsep.dsp import bands, hermitian, levels, tracking
-from streamsep.dsp.hermitian import packed, unpacked
+from streamsep.dsp.hermitian import packed
 from streamsep.dsp.stft import STFT
 from streamsep.pipeline import past
 from streamsep.separation import features
@@ -20,6 +20,14 @@ from streamsep.tuning import separation as tuning
 seeded = settings(derandomize=True, max_examples=12, deadline=None, database=None)
 seeds, channel_counts = st.integers(0, 2**31), st.sampled_from([2, 2, 3, 5])
 BINS, BIN_HZ = 40, 10.0
+
+
+def unpacked(matrix):
+    """The inverse of `packed`."""
+    channels, parts = hermitian.size(matrix), matrix.swapaxes(-1, -2)
+    above = np.zeros((*parts.shape[:-1], channels, channels), complex)
+    above[..., *np.triu_indices(channels, 1)] = parts[..., channels::2] + 1j * parts[..., channels + 1 :: 2]
+    return above + above.conj().swapaxes(-1, -2) + parts[..., :channels, None] * np.eye(channels)
 
 
 def as_vectors(spectra):

@@ -13,7 +13,7 @@ from streamsep.dsp.compiled import kernel
 from streamsep.dsp.hermitian import TILE_FRAMES, Size, apply, clear
 from streamsep.dsp.lanes import LANES, fetch, filled, registers, store
 from streamsep.separation.features import cell_of_bin
-from streamsep.separation.wiener import GaussianModel, fetch_covariances, invert_mixture
+from streamsep.separation.wiener import GaussianModel, invert_mixture
 from training.examples import Example
 
 # Loud points weigh less than their power, or the treble and the ends of words would count for nothing. The weights
@@ -90,10 +90,8 @@ def _gradients(
     for first in range(0, frames, TILE_FRAMES):
         for f in range(0, bins, LANES):
             for frame in range(first, min(first + TILE_FRAMES, frames)):
-                fetch_covariances(steps, frame, frames, f, covariances)
-                fetch(now, classes, variances, frame, f)
                 fetch(own, rows, remainder, frame, f)
-                invert_mixture(m, classes, covariances, now, inverse)
+                invert_mixture(m, steps, variances, frame, f, covariances, now, inverse)
                 apply(m, inverse, own, whitened)
                 clear(rows, total)
                 for k in range(classes - 1):

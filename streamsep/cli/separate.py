@@ -1,6 +1,5 @@
 """`streamsep separate`."""
 
-import errno
 import json as jsonlib
 import sys
 from functools import partial
@@ -14,7 +13,7 @@ from streamsep.cli.console import say
 from streamsep.cli.progress import Bars
 from streamsep.cli.signals import end_stdin_on_stop
 from streamsep.errors import InputError, StreamsepError
-from streamsep.io.descriptors import to_nowhere
+from streamsep.io.descriptors import is_closed_pipe, to_nowhere
 from streamsep.options import DEFAULT_LATENCY_MS, MAX_TALKERS
 
 
@@ -130,6 +129,6 @@ def _print_event(out: TextIO, event: object) -> None:
     try:
         print(jsonlib.dumps(event), file=out, flush=True)
     except OSError as error:
-        if error.errno not in (errno.EPIPE, errno.EINVAL):  # Windows gives the second for a closed pipe
-            raise StreamsepError(f"Cannot write the events: {error.strerror}.") from error
         to_nowhere(out.fileno())
+        if not is_closed_pipe(error):
+            raise StreamsepError(f"Cannot write the events: {error.strerror}.") from error

@@ -175,14 +175,6 @@ def packed(matrices: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(parts.swapaxes(-1, -2), np.float32)
 
 
-def unpacked(matrix: np.ndarray) -> np.ndarray:
-    """The inverse of `packed`."""
-    channels, parts = size(matrix), matrix.swapaxes(-1, -2)
-    above = np.zeros((*parts.shape[:-1], channels, channels), complex)
-    above[..., *np.triu_indices(channels, 1)] = parts[..., channels::2] + 1j * parts[..., channels + 1 :: 2]
-    return above + above.conj().swapaxes(-1, -2) + parts[..., :channels, None] * np.eye(channels)
-
-
 def trace(matrix: np.ndarray) -> np.ndarray:
     """(..., 1, bins)."""
     return matrix[..., : size(matrix), :].sum(axis=-2, keepdims=True)

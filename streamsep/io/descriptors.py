@@ -1,5 +1,6 @@
 """stdin, stdout and stderr, which may be closed or have nobody at the other end."""
 
+import errno
 import os
 import sys
 
@@ -19,3 +20,7 @@ def fill_closed() -> None:
             to_nowhere(descriptor)
             if descriptor:  # stdin stays None, so that reading it can be refused by name
                 setattr(sys, name, os.fdopen(descriptor, "w", errors="backslashreplace", closefd=False))
+
+
+def is_closed_pipe(error: OSError) -> bool:
+    return isinstance(error, BrokenPipeError) or (sys.platform == "win32" and error.errno == errno.EINVAL)

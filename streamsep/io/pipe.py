@@ -1,6 +1,5 @@
 """The tracks as one audio stream, a channel for each talker, for another program to read."""
 
-import errno
 import math
 import struct
 import sys
@@ -10,7 +9,7 @@ import numpy as np
 
 from streamsep.dsp.levels import loudest_channel, ratio
 from streamsep.errors import StreamsepError
-from streamsep.io.descriptors import to_nowhere
+from streamsep.io.descriptors import is_closed_pipe, to_nowhere
 from streamsep.results import Audio, Piece
 from streamsep.tuning import live as tuning
 
@@ -61,7 +60,7 @@ class PipeWriter:
         except OSError as error:
             # Python flushes stdout again at exit, which would fail in the same way, and loudly.
             to_nowhere(self._stream.fileno())
-            if isinstance(error, BrokenPipeError) or (sys.platform == "win32" and error.errno == errno.EINVAL):
+            if is_closed_pipe(error):
                 raise PipeClosed("The program that read the audio has closed the pipe.") from None
             raise StreamsepError(f"Cannot write the audio to stdout: {error.strerror}.") from None
         self._needs_header = False

@@ -25,7 +25,7 @@ from streamsep.dsp.hermitian import (
 )
 from streamsep.dsp.lanes import LANES, fetch, load, maximum, put, registers, sqrt, store, total
 from streamsep.dsp.stft import STFT, Spectra
-from streamsep.separation.wiener import TINY, GaussianModel, fetch_covariances, invert_mixture
+from streamsep.separation.wiener import TINY, GaussianModel, invert_mixture
 from streamsep.tuning import separation as tuning
 
 _RIDGE = 1e-5  # on the diagonal of sums, which one frame alone leaves singular
@@ -149,10 +149,8 @@ def _fit_variances(m: Size, mixture: Spectra, steps: np.ndarray, variances: np.n
         for f in range(0, bins, LANES):
             fetch(summed, len(sums) * classes * parts, sums, f)
             for frame in range(first, min(first + TILE_FRAMES, frames)):
-                fetch_covariances(steps, frame, frames, f, covariances)
-                fetch(now, classes, variances, frame, f)
                 fetch(vector, 2 * len(m), mixture, frame, f)
-                invert_mixture(m, classes, covariances, now, inverse)
+                invert_mixture(m, steps, variances, frame, f, covariances, now, inverse)
                 apply(m, inverse, vector, whitened)
                 outer(m, whitened, product)
                 for k in range(classes if len(sums) else 0):

@@ -68,19 +68,28 @@ def _share(powers: np.ndarray, variances: np.ndarray) -> None:
 
 
 @subroutine
-def fetch_covariances(steps: np.ndarray, frame: int, frames: int, f: int, covariances: Registers) -> None:
-    """Those of every class, if this frame begins a tile or a step."""
+def invert_mixture(
+    m: Size,
+    steps: np.ndarray,
+    variances: np.ndarray,
+    frame: int,
+    f: int,
+    covariances: Registers,
+    now: Registers,
+    inverse: Registers,
+) -> None:
+    """The inverse of the covariance that a point of the mixture should have.
+
+    Also fetches the classes' variances `now`, and their `covariances` if this frame begins a tile or a step.
+    """
+    (frames, classes, _), parts = variances.shape, len(m) * len(m)
     step = frame * len(steps) // frames if len(steps) > 1 else 0
     if frame % TILE_FRAMES == 0 or (step and step != (frame - 1) * len(steps) // frames):
-        fetch(covariances, steps.shape[1] * steps.shape[2], steps, step, f)
-
-
-@subroutine
-def invert_mixture(m: Size, classes: int, covariances: Registers, variances: Registers, inverse: Registers) -> None:
-    """The inverse of the covariance that a point of the mixture should have."""
-    clear(len(m) * len(m), inverse)
+        fetch(covariances, classes * parts, steps, step, f)
+    fetch(now, classes, variances, frame, f)
+    clear(parts, inverse)
     for k in range(classes):
-        add_weighted(m, covariances + k * len(m) * len(m), variances[k], inverse)
+        add_weighted(m, covariances + k * parts, now[k], inverse)
     invert(m, inverse)
 
 
@@ -92,10 +101,8 @@ def _filter(m: Size, mixture: Spectra, steps: np.ndarray, variances: np.ndarray,
     for first in range(0, frames, TILE_FRAMES):
         for f in range(0, bins, LANES):
             for frame in range(first, min(first + TILE_FRAMES, frames)):
-                fetch_covariances(steps, frame, frames, f, covariances)
-                fetch(now, classes, variances, frame, f)
                 fetch(vector, 2 * len(m), mixture, frame, f)
-                invert_mixture(m, classes, covariances, now, inverse)
+                invert_mixture(m, steps, variances, frame, f, covariances, now, inverse)
                 apply(m, inverse, vector, whitened)
                 for k in range(classes - 1):
                     apply(m, covariances + k * parts, whitened, vector)
