@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import soundfile
 
+import streamsep
 from streamsep.models.runtime import Network
 from tests import scenes
 from tests.test_speech import tune
@@ -55,5 +56,14 @@ def test_training_runs_resumes_and_writes_weights_that_the_product_loads(tmp_pat
     command += ["--work", tmp_path / "work", "--output", tmp_path, "--steps"]
     for steps, told in (("3", "step 3,"), ("5", "Resuming after step 3")):
         assert told in subprocess.check_output([*command, steps], cwd=Path(__file__).parent.parent, text=True)
+    shipped = Path(streamsep.__file__).parent / "models" / "weights"
+    subprocess.run(
+        [*command, "1", "--work", tmp_path / "on", "--start", shipped], cwd=Path(__file__).parent.parent, check=True
+    )
+    features = np.random.default_rng(0).normal(0, 0.5, (9, 2, 16, 192)).astype(np.float32)
+    before, after = (
+        Network(weights).process(features)[0] for weights in ("room", (tmp_path / "room.onnx").read_bytes())
+    )
+    np.testing.assert_allclose(after, before, atol=0.02)
     keep, factors = Network((tmp_path / "causal.onnx").read_bytes()).process(np.zeros((1, 4, 16, 128), np.float32))
     assert keep.shape == (1, 4, 128) and factors.shape == (1, 5, 128)

@@ -66,6 +66,11 @@ def train(options: argparse.Namespace) -> None:
                 for name, network in networks.items()
             )
             print(f"step {step}, held-out error lowered by: {', '.join(gains)}", flush=True)
+    # Halfway between a run's start and its end is better than either on other rooms (Wortsman and others 2022).
+    for name, network in networks.items() if options.start else ():
+        restore(first_weights := Network(network.causal), options.start / f"{name}.onnx")
+        for weight, earlier in zip(network.parameters(), first_weights.parameters(), strict=True):
+            weight.data.lerp_(earlier.data.to(device), 0.5)
     save(options.output, options.steps)
 
 
