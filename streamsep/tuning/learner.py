@@ -53,7 +53,7 @@ JOINT_SWEEPS, DOUBTFUL = (
 
 # --- Reviews. Their pace is counted in cues, so a pause costs nothing.
 
-LIVE_STEP_CUES, FILE_STEP_CUES = 1, 16  # nobody waits for a file's answer, and fewer calls cost less
+LIVE_STEP_CUES, FILE_STEP_CUES = 2, 16  # nobody waits for a file's answer, and fewer calls cost less
 SLOWING, LEAST_WAIT_CUES = 1 / 6, 4  # the wait is this share of the time since a change
 LIVE_WAIT_CUES, FILE_WAIT_CUES = 64, 176  # at most; even in a file, each cue is remembered through two reviews
 # Sound is surprising when so many points, a syllable's worth, are explained only this share as well as usual.
