@@ -15,6 +15,7 @@ import soundfile
 from streamsep.dsp.recordings import LazyRecording
 from streamsep.io.transcript import rendered
 from streamsep.models.whisper import Whisper, Word
+from streamsep.pipeline.api import array_recording
 from streamsep.talkers.words import PackedTurns
 from tests import scenes
 from tests.whisper import convert
@@ -116,3 +117,10 @@ def test_a_long_turn_is_cut_into_subtitles_that_lose_no_word():
     cues = [cue.splitlines() for cue in rendered({"lines": [line]})["transcript.srt"].strip().split("\n\n")]
     assert cues[0][1].startswith("01:00:00,000 --> ") and max(len(cue[2]) for cue in cues) <= 84
     assert "".join(cue[2].removeprefix("A:") for cue in cues) == "".join(word["word"] for word in words)
+
+
+def test_a_sentence_that_whisper_finishes_by_itself_is_cut_and_a_lone_word_is_kept():
+    packed = PackedTurns(array_recording(np.zeros((160_000, 1)), 16_000), [(1, 3), (6, 6.2)], -23)
+    words = [(" Go", 0.1, 1, 0.05), (" home.", 1, 1.9, 0.9), (" Thank", 2, 2, 0.05), (" you.", 2, 2.1, 0.9)]
+    lines = packed.lines(Word(*word) for word in [*words, (" No.", 2.8, 3, 0.05)])
+    assert [line["text"] for line in lines] == ["Go home.", "No."]

@@ -44,6 +44,8 @@ class PackedTurns:
             timed = []
             for word in own:
                 first, last = np.clip(np.add([word.start, word.end], shift), start, end).round(3).tolist()
+                if timed and first > end - tuning.TAIL_SECONDS and word.probability < tuning.GUESSED:
+                    break  # Whisper is finishing a sentence that the talker did not
                 timed.append(
                     {"word": word.text, "start": first, "end": last, "probability": round(float(word.probability), 3)}
                 )
