@@ -61,6 +61,7 @@ def _separated(
     ]
     spans = [(start, min(end + fade, samples)) for start, end in _segments(samples, rate, edges)]
     exemplars = read_exemplars(recording, found) if len(spans) > 1 and places else []
+    people = _people(found, _exemplars_alone(found, rate, exemplars), recording, options) if exemplars else None
     # The threads take a segment each where memory allows, and otherwise share the prior.
     size = max(places, 1) * recording.channels * max(rate, 2 * tuning.SPEECH_RATE)
     at_once = max(1, min(threads, len(spans), threads * tuning.SAMPLES_PER_CORE // size))
@@ -77,11 +78,11 @@ def _separated(
         return sound, images[..., : len(sound)]
 
     jobs = (partial(separated, *job) for job in zip(excerpts(recording, spans), spans, strict=True))
-    results, fading, people = in_order(jobs, at_once, at_once), None, None
+    results, fading = in_order(jobs, at_once, at_once), None
     rising = np.sin(np.linspace(0, np.pi / 2, fade, dtype=np.float32)) ** 2
     for start, end in spans:
         sound, images = next(results)
-        people = people or _people(found, _clips(found, rate, images, exemplars), recording, options)
+        people = people or _people(found, _clips(images, clearest_spans(found, rate)), recording, options)
         if fading is not None:
             images[..., :fade] = fading + rising * (images[..., :fade] - fading)
         done = len(sound) - (fade if end < samples else 0)
@@ -122,12 +123,13 @@ def _images(found: Survey, rate: int, parts: list[Exemplar], prior: Prior | None
     return separate_segment(np.concatenate([part.sound for part in parts]).T, rate, model, prior)
 
 
-def _clips(found: Survey, rate: int, images: Audio, exemplars: list[Exemplar]) -> Audio:
-    """Each place's clearest seconds: its exemplar, or else part of the `images` of the only segment."""
-    if exemplars:
-        parts = np.split(_images(found, rate, exemplars, None), len(exemplars), axis=2)
-        return np.stack([part[place] for place, part in enumerate(parts)])
-    own = clearest_spans(found, rate)
+def _exemplars_alone(found: Survey, rate: int, exemplars: list[Exemplar]) -> Audio:
+    """Each place's image in its own exemplar. With several segments, who is who must be known from the first on."""
+    parts = np.split(_images(found, rate, exemplars, None), len(exemplars), axis=2)
+    return np.stack([part[place] for place, part in enumerate(parts)])
+
+
+def _clips(images: Audio, own: list[list[Span]]) -> Audio:
     clips = ([image[:, start:end] for start, end in spans] for image, spans in zip(images, own, strict=True))
     return np.array([np.concatenate(each, axis=1) for each in clips])
 

@@ -69,14 +69,11 @@ class Segment:
 
     def __init__(self, sound: Audio, rate: int, low_images: Audio | None = None) -> None:
         self._sound, self._rate, self._low_images = sound, rate, low_images
-        self._frames: dict[tuple[float, ...], _SegmentFrames] = {}
 
     def frames(self, step: Step) -> "_SegmentFrames":
-        if self._low_images is not None:
-            return _TrebleFrames(self._sound, self._rate, step, self._low_images)
-        if (key := (step.seconds, step.overlap, step.top_hz)) not in self._frames:
-            self._frames[key] = _SegmentFrames(self._sound, self._rate, step)
-        return self._frames[key]
+        if self._low_images is None:
+            return _SegmentFrames(self._sound, self._rate, step)
+        return _TrebleFrames(self._sound, self._rate, step, self._low_images)
 
     def project(self, projections: np.ndarray) -> Audio:
         images = np.empty((projections.shape[1], *self._sound.shape), np.float32)

@@ -101,7 +101,7 @@ FADE_SECONDS = 1.0  # longer than any window
 EXEMPLAR_SECONDS = 8  # of a talker's clearest speech, added to any segment that has under half as much of theirs
 SPLICE_SECONDS = 0.02  # a fade that hides a cut, and takes little speech
 SPEAKING_SHARE = 0.1  # of the evidence that a talker usually gives in a second of speech
-SAMPLES_PER_CORE = 192_000  # talkers times channels times hertz; a segment of this many takes about 130 MiB
+SAMPLES_PER_CORE = 192_000  # talkers times channels times hertz; a segment of this many takes about 140 MiB
 SURVEY_COST = 0.25  # against separating, for the progress bar
 PRIOR_BLOCK_POINTS, PRIOR_CONTEXT_SECONDS = 128_000, 0.256  # bounds the network's memory; more context gains nothing
 
