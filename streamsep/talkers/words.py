@@ -41,7 +41,7 @@ class PackedTurns:
         lines = []
         for turn, own in groupby(words, self._turn_of):
             (start, end), shift = self._turns[turn], (self._spans[turn, 0] - self._starts[turn]) / RATE
-            timed = []
+            timed: list[dict[str, Any]] = []
             for word in own:
                 first, last = np.clip(np.add([word.start, word.end], shift), start, end).round(3).tolist()
                 if timed and first > end - tuning.TAIL_SECONDS and word.probability < tuning.GUESSED:
