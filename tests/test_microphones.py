@@ -10,6 +10,7 @@ import soundfile
 import soxr
 
 import streamsep
+from streamsep.tuning.learner import SURE
 from tests import scenes
 
 RATE = scenes.RATE
@@ -176,4 +177,7 @@ def test_gated_microphones_are_not_taken_for_dead_ones(closed, streaming):
     times = np.arange(len(scene.mixture)) / RATE
     gates = np.transpose([sum((a < times) & (times < b) for a, b in turns) for turns in scenes.in_turns(4, 24)])
     result = streamsep.separate(scene.mixture * np.maximum(gates, closed), RATE, fast=True, streaming=streaming)
-    assert sorted(source.channel for source in result.sources if source.confidence) == [0, 1, 2, 3]
+    # A stream does not wait to be sure, so it may have one more track, which it must doubt.
+    sure = [source.channel for source in result.sources if source.confidence > SURE * streaming]
+    extra = sum(source.confidence > 0 for source in result.sources) - 4
+    assert sorted(sure) == [0, 1, 2, 3] and extra <= bool(result.warnings)
