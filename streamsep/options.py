@@ -79,6 +79,11 @@ def most_microphones(method: Method) -> int:
     return {"geometric": 2, "icalae": MAX_CHANNELS}.get(method, MAX_MICROPHONES)
 
 
+def has_spare_channels(channels: int, method: Method) -> bool:
+    """Whether some may be left out as no microphones of their own. ICALAE finds that out as it whitens them."""
+    return channels > MIN_MICROPHONES and method != "icalae"
+
+
 def check_microphones(channels: int, method: Method) -> None:
     most = most_microphones(method)
     if not MIN_MICROPHONES <= channels <= most:

@@ -19,7 +19,8 @@ import soundfile
 
 from streamsep import StreamsepError
 from streamsep.io.container import Pipe
-from streamsep.io.pipe import PipeClosed, PipeWriter
+from streamsep.io.descriptors import PipeClosed
+from streamsep.io.pipe import PipeWriter
 from streamsep.io.reader import PipeReader
 from streamsep.results import Piece
 from tests import scenes

@@ -291,4 +291,6 @@ def test_steady_noise_is_found_under_bursts_and_beside_digital_silence(silent_fr
     mixture[::2] *= 30
     mixture[:silent_frames] = 0
     true_power = 2 * channels * 0.1**2
-    assert 0.35 * true_power < np.median(NoiseMeter(0.064).process(mixture).power) < true_power
+    assert (
+        0.35 * true_power < np.median(NoiseMeter(0.064).process(mixture, hermitian.power(mixture)).power) < true_power
+    )

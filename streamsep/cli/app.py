@@ -19,7 +19,7 @@ from streamsep.cli.separate import separate
 from streamsep.cli.signals import stop_signals
 from streamsep.cli.transcribe import transcribe
 from streamsep.errors import StreamsepError
-from streamsep.io.descriptors import fill_closed
+from streamsep.io.descriptors import PipeClosed, fill_closed
 
 _EXTRAS = {"fast_bss_eval": "evaluate", "pyroomacoustics": "evaluate", "faster_whisper": "transcribe"}
 
@@ -70,12 +70,11 @@ def main() -> None:
     try:
         with stop_signals():
             app(prog_name="streamsep")
+    except PipeClosed:
+        pass
     except StreamsepError as error:
-        from streamsep.io.pipe import PipeClosed
-
-        if not isinstance(error, PipeClosed):
-            say(f"Error: {error}")
-            sys.exit(1)
+        say(f"Error: {error}")
+        sys.exit(1)
     except ModuleNotFoundError as error:
         if (package := str(error.name).partition(".")[0]) not in _EXTRAS:
             raise

@@ -20,10 +20,10 @@ from streamsep.cli.signals import finish_on_stop, time_taken
 from streamsep.cli.tables import clock, print_talkers
 from streamsep.errors import StreamsepError
 from streamsep.io.capture import Microphone
-from streamsep.io.descriptors import to_nowhere
+from streamsep.io.descriptors import PipeClosed, to_nowhere
 from streamsep.io.devices import choose_input, choose_output, list_devices, usual_channels
 from streamsep.io.names import INPUT_NAME, named
-from streamsep.io.pipe import PipeClosed, PipeWriter
+from streamsep.io.pipe import PipeWriter
 from streamsep.io.playback import FEEDBACK, Player
 from streamsep.io.portaudio import DeviceError
 from streamsep.io.report import Report, build_report, headcount

@@ -2,6 +2,7 @@
 
 import json as jsonlib
 import sys
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal, TextIO
@@ -12,8 +13,8 @@ from streamsep.cli import parameters
 from streamsep.cli.console import say
 from streamsep.cli.progress import Bars
 from streamsep.cli.signals import end_stdin_on_stop
-from streamsep.errors import InputError, StreamsepError
-from streamsep.io.descriptors import is_closed_pipe, to_nowhere
+from streamsep.errors import InputError
+from streamsep.io.descriptors import PipeClosed, writing
 from streamsep.options import DEFAULT_LATENCY_MS, MAX_TALKERS
 
 
@@ -126,9 +127,5 @@ def separate(
 
 def _print_event(out: TextIO, event: object) -> None:
     """The tracks are still wanted when the reader of the events has gone."""
-    try:
+    with suppress(PipeClosed), writing(out, "the events"):
         print(jsonlib.dumps(event), file=out, flush=True)
-    except OSError as error:
-        to_nowhere(out.fileno())
-        if not is_closed_pipe(error):
-            raise StreamsepError(f"Cannot write the events: {error.strerror}.") from error

@@ -5,7 +5,7 @@ values in turn. Bins are innermost so that the kernels vectorise over them, for 
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 
@@ -183,12 +183,10 @@ class OverlapAdd:
         self.sums = np.zeros((rows, channels, samples), np.float32)
         self._weights = np.zeros(samples, np.float32)
 
-    def add(self, faded: Audio, fade: np.ndarray, lag: int = 0, rows: np.ndarray | None = None) -> None:
+    def add(self, faded: Audio, fade: np.ndarray, lag: int = 0, rows: Sequence[int] | None = None) -> None:
         """Add a stretch (rows, M, len(fade)) that ends `lag` samples before the present."""
-        rows = np.arange(len(faded)) if rows is None else rows
-        _add_stretch(
-            np.ascontiguousarray(faded), fade, len(self._weights) - lag - len(fade), rows, self.sums, self._weights
-        )
+        start, chosen = len(self._weights) - lag - len(fade), np.array(rows or range(len(faded)), np.intp)
+        _add_stretch(np.ascontiguousarray(faded), fade, start, chosen, self.sums, self._weights)
 
     def advance(self, hop: int, samples: int | None = None) -> Audio:
         """Return the sound so far, or its oldest `samples`, and move on by `hop`."""

@@ -3,6 +3,15 @@
 import errno
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO
+
+from streamsep.errors import StreamsepError
+
+
+class PipeClosed(StreamsepError):
+    """The program that read the stream has gone. The command line ends quietly on this."""
 
 
 def to_nowhere(descriptor: int) -> None:
@@ -22,5 +31,13 @@ def fill_closed() -> None:
                 setattr(sys, name, os.fdopen(descriptor, "w", errors="backslashreplace", closefd=False))
 
 
-def is_closed_pipe(error: OSError) -> bool:
-    return isinstance(error, BrokenPipeError) or (sys.platform == "win32" and error.errno == errno.EINVAL)
+@contextmanager
+def writing(stream: IO, what: str) -> Iterator[None]:
+    """Explains a failure to write `what` to the `stream`."""
+    try:
+        yield
+    except OSError as error:
+        to_nowhere(stream.fileno())  # Python flushes it again at exit, which would fail in the same way, and loudly
+        if isinstance(error, BrokenPipeError) or (sys.platform == "win32" and error.errno == errno.EINVAL):
+            raise PipeClosed(f"Cannot write {what}: the program that read it has gone.") from None
+        raise StreamsepError(f"Cannot write {what}: {error.strerror}.") from None

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from streamsep.dsp.recordings import stacked
 from streamsep.errors import InputError
 from streamsep.io.reader import FileReader, PipeReader, Reader
-from streamsep.options import MIN_MICROPHONES, Options, most_microphones
+from streamsep.options import MIN_MICROPHONES, Options, has_spare_channels, most_microphones
 from streamsep.results import Recording
 
 if TYPE_CHECKING:
@@ -79,7 +79,7 @@ def choose_microphones(
     used, notes = chosen or range(count), list[str]()
     if chosen:
         _check_choice(chosen, count, name)
-    elif count > MIN_MICROPHONES and options.method != "icalae" and not isinstance(recording, PipeReader):
+    elif has_spare_channels(count, options.method) and not isinstance(recording, PipeReader):
         from streamsep.health.recording import microphones_among
 
         used, notes = microphones_among(recording, name, names)

@@ -9,16 +9,12 @@ import numpy as np
 
 from streamsep.dsp.levels import loudest_channel, ratio
 from streamsep.errors import StreamsepError
-from streamsep.io.descriptors import is_closed_pipe, to_nowhere
+from streamsep.io.descriptors import writing
 from streamsep.results import Audio, Piece
 from streamsep.tuning import live as tuning
 
 _IEEE_FLOAT = 3
 _UNKNOWN_SIZE = 0xFFFFFFFF  # FFmpeg then reads to the end of the stream, and SoX to 4 GiB
-
-
-class PipeClosed(StreamsepError):
-    """The program that read the stream has gone. The command line ends quietly on this."""
 
 
 class PipeWriter:
@@ -43,9 +39,8 @@ class PipeWriter:
         if self._stream.isatty():
             raise StreamsepError("-o - writes audio, and stdout is a terminal. Pipe it to a program or to a file.")
         self._rate, self._talkers, self._strays = rate, talkers, _Strays(rate) if is_live else None
-        self._needs_header = (
-            not raw
-        )  # it goes with the first piece, so that a run which fails before has written nothing
+        # It goes with the first piece, so that a run which fails before has written nothing.
+        self._needs_header = not raw
 
     def write(self, piece: Piece) -> None:
         self._talkers = self._talkers or max(1, piece.tracks.shape[1])
@@ -54,15 +49,9 @@ class PipeWriter:
         if self._strays and len(frames):
             self._strays.add(piece, frames)
         header = _header(self._rate, math.prod(frames.shape[1:])) if self._needs_header else b""
-        try:
+        with writing(self._stream, "the audio to stdout"):
             self._stream.write(header + frames.tobytes())
             self._stream.flush()
-        except OSError as error:
-            # Python flushes stdout again at exit, which would fail in the same way, and loudly.
-            to_nowhere(self._stream.fileno())
-            if is_closed_pipe(error):
-                raise PipeClosed("The program that read the audio has closed the pipe.") from None
-            raise StreamsepError(f"Cannot write the audio to stdout: {error.strerror}.") from None
         self._needs_header = False
 
 

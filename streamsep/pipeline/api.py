@@ -9,7 +9,7 @@ from streamsep.dsp.arrays import as_audio
 from streamsep.dsp.blocks import BLOCK_SAMPLES
 from streamsep.dsp.recordings import LazyRecording, picked
 from streamsep.health.recording import microphones_among
-from streamsep.options import DEFAULT_LATENCY_MS, MIN_MICROPHONES, Method, Options, check_rate
+from streamsep.options import DEFAULT_LATENCY_MS, Method, Options, check_rate, has_spare_channels
 from streamsep.pipeline.recording import separate_recording
 from streamsep.results import Audio, Mixing, Piece, Recording, Source
 from streamsep.talkers.tracks import joined
@@ -79,7 +79,7 @@ def separate(
     recording = array_recording(audio, rate)
     pieces: list[Piece] = []
     used, notes = list(range(recording.channels)), list[str]()
-    if recording.channels > MIN_MICROPHONES and method != "icalae":
+    if has_spare_channels(recording.channels, method):
         used, notes = microphones_among(recording, "The audio")
     summary = separate_recording(picked(recording, used), options, pieces.append, threads=threads)
     whole, warnings = joined(pieces), notes + summary.warnings

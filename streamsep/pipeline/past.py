@@ -38,7 +38,7 @@ class Past:
         self._replay = ReplayBuffer(self.stft, channels, self.background)
         self.output = OverlapAdd(0, channels, latency)
         self._steps: dict[Step, _NewestFrame] = {}
-        self.talkers, self.rows = list[int](), np.zeros(0, np.intp)
+        self.talkers: list[int] = []
         self.gain, self._now = 1.0, 0.0
         self._heard: np.ndarray | None = None
 
@@ -48,7 +48,6 @@ class Past:
             self.output.sums = np.pad(self.output.sums, ((0, columns - len(self.output.sums)), (0, 0), (0, 0)))
         if talkers != self.talkers or steps != list(self._steps):
             self.talkers, self._masks = talkers, np.zeros((1, len(talkers), self.stft.bins), np.float32)
-            self.rows = np.array(talkers, np.intp)
             self._steps = {step: _NewestFrame(self, step, step == steps[-1]) for step in steps}
             self._rescale()
 
@@ -87,7 +86,7 @@ class Past:
     def project(self, projections: np.ndarray) -> Audio:
         fade, lag = self.stft.fade, self.latency - self.stft.tail
         images = projections[0] @ (self.sound[:, -self.latency :][:, : len(fade)] * fade)
-        self.output.add(images, fade, lag, self.rows)
+        self.output.add(images, fade, lag, self.talkers)
         return images
 
     def cluster(self, steering: Steering) -> tuple[np.ndarray, np.ndarray]:
@@ -155,7 +154,7 @@ class _NewestFrame:
         if len(self.mixture):
             tails = stft.synthesise(batches, stft.tail, stft.tail - stft.size) / self._gain
             if self._images is None:
-                past.output.add(tails, stft.fade, self._lag, past.rows)
+                past.output.add(tails, stft.fade, self._lag, past.talkers)
             else:
                 self._images.add(tails, stft.fade)
         return past.output.sums if self._images is None else self._images.advance(past.hop)

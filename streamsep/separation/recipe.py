@@ -57,7 +57,7 @@ def run_recipe(excerpt: Excerpt, model: SpatialModel, steps: Sequence[Step], pri
             break
         before, images = images, _run_step(excerpt.frames(step), model, step, images, prior, judged)
         judged |= step.prior
-        if step.prior and step is not steps[-1] and before is not None:
+        if step.prior and steps[-1].again and not step.again and before is not None:
             before -= images
             settled = np.vdot(before, before) < ratio(SETTLED_DB) * np.vdot(images, images)
     assert images is not None

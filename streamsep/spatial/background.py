@@ -47,9 +47,9 @@ class NoiseMeter:
         self._spacing, self._span = spacing_seconds, max(1, round(FLOOR_SPAN_SECONDS / spacing_seconds))
         self._frames = 0
 
-    def process(self, mixture: Spectra, power: np.ndarray | None = None) -> Noise:
-        """The noise under the next frames (frames, 2 * M, bins), whose `power` may be known."""
-        level = smoothed(hermitian.power(mixture) if power is None else power, _SMOOTHED_BINS)
+    def process(self, mixture: Spectra, power: np.ndarray) -> Noise:
+        """The noise under the next frames (frames, 2 * M, bins), of this `power` (frames, bins)."""
+        level = smoothed(power, _SMOOTHED_BINS)
         sampled = np.ascontiguousarray(level[:, :: _SMOOTHED_BINS // 2])
         if not self._frames:
             self._minima, self._sums = np.zeros((2, sampled.shape[1]), np.float32), np.zeros(1, np.float32)
@@ -101,7 +101,8 @@ class Background:
             return
         self._recent.append(frame)
         if len(self._recent) == tuning.NOISE_BATCH_FRAMES:
-            self.noise, self._recent = self._meter.process(np.concatenate(self._recent)), []
+            frames, self._recent = np.concatenate(self._recent), []
+            self.noise = self._meter.process(frames, hermitian.power(frames))
             self._over_noise = float(self.noise.power.mean()) * ratio(tuning.OVER_NOISE_DB)
         if len(self._recent) % (tuning.NOISE_BATCH_FRAMES // 2) == 0 or not self.measures:
             self._mean *= min(1, self.ceiling / (self._mean.mean() + 1e-30))  # a stream may begin with a knock
