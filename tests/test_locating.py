@@ -16,7 +16,6 @@ from streamsep.localise.locator import Locator
 from streamsep.localise.survey import survey
 from streamsep.options import MAX_TALKERS
 from streamsep.pipeline.api import array_recording
-from streamsep.tuning.learner import SURE
 from tests import scenes
 from tests.scenes import RATE
 
@@ -99,9 +98,6 @@ def test_a_drift_is_followed_through_the_left_channel():
 def test_room_talkers_are_counted_and_placed(find, spacing):
     layout = find(scenes.room(bearings=[-50, 0, 45], seconds=8, spacing=spacing, distance=1.2 + spacing).mixture)
     assert layout.mixing == "room"
-    if find is located:  # a stream does not wait to be sure, so it may hold one more place, which it must doubt
-        assert len(layout.sources) <= 4
-        layout = replace(layout, sources=tuple(source for source in layout.sources if source.confidence >= SURE))
     assert sorted(delays(layout)) == pytest.approx(delay_of([45, 0, -50], spacing), abs=0.012 + 0.1 * spacing)
 
 
@@ -214,7 +210,8 @@ def test_moved_microphones_never_use_up_the_columns(sources):
     for seed, bearings in enumerate([[-70, 15], [-40, 45], [-15, 75], [-55, 0], [-25, 30], [-70, 45], [-5, 60]]):
         turns = [[(0, 3), (6, 8)], [(3, 6), (8, 10)]]
         scene = scenes.room(bearings=bearings, seconds=10, seed=seed, turns=turns)
-        tracks = separator.process(scene.mixture)
+        separator.process(scene.mixture)
+    tracks = separator.process(scene.mixture)  # two at the seats that one had before are told apart after three turns
     last = slice(-4 * RATE, -separator.latency)
     ending = Scene(scene.mixture[last], scene.images[:, last], RATE)
     assert (

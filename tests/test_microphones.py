@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 import soundfile
 import soxr
+from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
 import streamsep
-from streamsep.tuning.learner import SURE
 from tests import scenes
 
 RATE = scenes.RATE
@@ -57,7 +57,7 @@ def test_each_host_has_their_own_microphone_whatever_its_gain_and_an_empty_seat_
 def test_a_stream_takes_its_channels_from_the_first_block():
     separator = streamsep.StreamSeparator(RATE, fast=True)
     assert separator.split(HOSTS.mixture).rest.shape == HOSTS.mixture.shape
-    assert [source.channel for source in separator.sources if source.confidence] == [0, 1, 2]
+    assert [source.channel for source in separator.sources if source.confidence > 0.5] == [0, 1, 2]
     with pytest.raises(streamsep.StreamsepError, match=r"\(samples, 3\)"):
         separator.process(HOSTS.mixture[:, :2])
     with pytest.raises(streamsep.StreamsepError, match="2 to 8 microphones"):
@@ -174,10 +174,7 @@ def test_a_scene_of_four_microphones_is_mixed_separated_and_scored(cli):
 @pytest.mark.parametrize("closed", [0, 0.003])
 def test_gated_microphones_are_not_taken_for_dead_ones(closed, streaming):
     scene = scenes.hosts(4, 24)
-    times = np.arange(len(scene.mixture)) / RATE
-    gates = np.transpose([sum((a < times) & (times < b) for a, b in turns) for turns in scenes.in_turns(4, 24)])
+    level = uniform_filter1d(scene.mixture**2, RATE // 50, axis=0)
+    gates = maximum_filter1d(level > 0.05 * np.quantile(level, 0.97, axis=0), RATE // 4, axis=0, origin=RATE // 9)
     result = streamsep.separate(scene.mixture * np.maximum(gates, closed), RATE, fast=True, streaming=streaming)
-    # A stream does not wait to be sure, so it may have one more track, which it must doubt.
-    sure = [source.channel for source in result.sources if source.confidence > SURE * streaming]
-    extra = sum(source.confidence > 0 for source in result.sources) - 4
-    assert sorted(sure) == [0, 1, 2, 3] and extra <= bool(result.warnings)
+    assert sorted(source.channel for source in result.sources if source.confidence) == [0, 1, 2, 3]

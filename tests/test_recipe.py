@@ -13,7 +13,7 @@ from streamsep.models.runtime import Network
 from streamsep.pipeline.online import OnlineSchedule
 from streamsep.pipeline.segment import separate_segment
 from streamsep.results import Layout, Source
-from streamsep.separation.prior import reconsidered
+from streamsep.separation.prior import reconsidered, reconsidered_in_blocks
 from streamsep.spatial.choice import spatial_model
 from tests import scenes
 from tests.scenes import RATE
@@ -36,6 +36,11 @@ def at_a_desk(talkers, channels):
     gains /= np.linalg.norm(gains, axis=1, keepdims=True)
     sources = tuple(Source(45, 0, 1, gains=tuple(each), delays_ms=(0,) * channels) for each in gains)
     return Layout("panned", sources), scenes.voices(talkers, 8).T[..., None] * gains[:, None]
+
+
+def three_at_a_desk():
+    degrees = [10, 45, 80]
+    return Layout("panned", tuple(Source(each, 0, 1) for each in degrees)), scenes.panned(3, 8, degrees=degrees).images
 
 
 def offline(layout, sound, with_prior):
@@ -76,3 +81,33 @@ def test_four_microphones_separate_three_talkers_better_than_two(schedule, with_
 @pytest.mark.parametrize(("talkers", "channels"), [(1, 2), (2, 2), (3, 4), (5, 5)])
 def test_no_more_panned_talkers_than_microphones_are_unmixed_exactly(schedule, talkers, channels):
     assert sdr(schedule, *at_a_desk(talkers, channels)) > 45
+
+
+@pytest.mark.parametrize("schedule", [offline, online])
+@pytest.mark.parametrize("degrees", [0.01, 0.3, 2])
+def test_nearly_equal_pans_do_not_amplify_a_sound_from_elsewhere(schedule, degrees):
+    sound = scenes.panned(degrees=[80], seconds=1.024).mixture
+    images = schedule(Layout("panned", (Source(20, 0, 1), Source(20 + degrees, 0, 1))), sound, False)
+    assert np.abs(images).max() < np.abs(sound).max()
+
+
+@pytest.mark.parametrize("make", [partial(in_a_room, 3, 2), three_at_a_desk])
+def test_the_prior_loses_nothing_by_passing_over_silent_talkers(make):
+    layout, images = make()
+    times = np.arange(images.shape[1]) / RATE
+    images *= np.array([sum((a < times) & (times < b) for a, b in own) for own in scenes.in_turns(3, 8)])[..., None]
+    model, asked = spatial_model(layout.mixing, Steering.of(layout.sources, 2)), []
+
+    def judge(features):
+        asked.append(features[:, :, 0, 0].size)
+        return Network(model.network).process(features)
+
+    def outcome(prior):
+        asked.clear()
+        found = sdr(
+            lambda _, sound, __: separate_segment(sound.T, RATE, model, partial(prior, judge=judge)), layout, images
+        )
+        return found, sum(asked)
+
+    (whole_db, whole_work), (skipping_db, skipping_work) = outcome(reconsidered), outcome(reconsidered_in_blocks)
+    assert skipping_db > whole_db - 0.5 and skipping_work < whole_work

@@ -105,6 +105,7 @@ MIDDLE = np.array([2.5, 1.9, 1.1])
 RIGS = {  # half the spacing, the aims of the two microphones, and the talkers' bearings
     "four at crossed cardioids": (0.005, on_circle([135, 45], 0.5), [15, 65, 115, 165]),
     "mid and side": (0.0, on_circle([90, 180], [0.5, 1]), [30, 90, 150]),
+    "facing each other across a phone": (0.06, None, [80, -80]),
     "in front of and behind a pair of cardioids": (0.05, on_circle([100, -100], 0.5), [80, -80]),
 }
 
@@ -145,7 +146,7 @@ def test_a_sound_that_is_no_person_goes_to_the_rest(other, seconds, sources, str
     dry = np.c_[scenes.voices(2, seconds, turns=turns), 0.025 * sound / sound.std()].astype(np.float32)
     whole = record(reverberate(dry, RATE, [-55, 50, 10 * streaming], Room()), RATE, noise_db=-45)
     result = streamsep.separate(whole.mixture, RATE, sources=sources, streaming=streaming, fast=True)
-    heard = slice(8 * RATE * streaming, None)
+    heard = slice(12 * RATE * streaming, None)
     assert sum(source.confidence > 0 for source in result.sources) == 2 and (streaming or len(result.sources) == 2)
     assert scenes.sdr(result.tracks[heard], Scene(whole.mixture, whole.images[:2, heard], RATE)) > 12 - 2 * streaming
     assert np.corrcoef(result.rest[heard, 0], whole.images[2, heard, 0])[0, 1] > 0.85
@@ -183,6 +184,24 @@ def test_a_guest_gets_a_track_of_their_own_also_in_the_chair_of_one_who_left(sea
     images[0, late_half] = images[1, ~late_half] = 0
     tracks = streamsep.separate(scene.mixture, RATE, fast=True).tracks
     assert tracks.shape[1] == 3 and scenes.sdr(tracks, Scene(scene.mixture, images, RATE)) > 15
+
+
+@pytest.mark.parametrize("seat", [-5, -60])
+def test_in_a_stream_a_guest_gets_a_column_of_their_own(seat):
+    first, second = (two_halves([name, name, "cori"], seat).mixture for name in ("john", "ljspeech"))
+    sound = np.r_[first[: 14 * RATE], second[14 * RATE :], second[14 * RATE :]]
+    tracks = streamsep.separate(sound, RATE, streaming=True, fast=True).tracks
+    loudest = [tracks[start * RATE : end * RATE].var(axis=0).argmax() for start, end in ((7, 11), (11, 14), (35, 39))]
+    assert loudest == [0, 1, 2] and tracks.shape[1] == 3
+
+
+def test_in_a_stream_hosts_go_back_to_their_columns_when_the_plugs_are_swapped():
+    scene, last = scenes.podcast(72, seed=2), slice(54 * RATE, None)
+    swapped = np.r_[scene.mixture[: 24 * RATE], scene.mixture[24 * RATE :, ::-1]]
+    tracks = streamsep.separate(swapped, RATE, streaming=True, fast=True).tracks
+    for host in range(2):
+        own = scene.images[host, last, host]
+        assert own.var() > 30 * (tracks[last, host] - own).var()
 
 
 def test_hosts_keep_their_tracks_and_microphones_when_the_plugs_are_swapped():

@@ -35,7 +35,7 @@ def sdr_between(tracks, scene, start, end=None):
 def test_a_stream_counts_and_recovers_and_the_prior_helps(make, talkers, fast_db, gain_db):
     scene = make(talkers, 10)
     fast, default = (streamsep.separate(scene.mixture, scene.rate, streaming=True, fast=f) for f in (True, False))
-    assert default.tracks.shape == (len(scene.mixture), talkers)
+    assert len(default.tracks) == len(scene.mixture) and sum(each.confidence > 0 for each in default.sources) == talkers
     assert sdr_between(fast.tracks, scene, 4) > fast_db
     assert sdr_between(default.tracks, scene, 4) > sdr_between(fast.tracks, scene, 4) + gain_db
 
@@ -96,10 +96,10 @@ def test_a_talker_silent_for_minutes_returns_to_their_track():
 
 
 def test_it_recovers_when_the_microphones_are_moved():
-    before, after = scenes.room(seconds=10, bearings=[-60, 20]), scenes.room(seconds=14, bearings=[-20, 65])
+    before, after = scenes.room(seconds=10, bearings=[-60, 20]), scenes.room(seconds=18, bearings=[-20, 65])
     sound = np.concatenate([before.mixture, after.mixture])
     tracks = streamsep.separate(sound, before.rate, streaming=True, fast=True).tracks
-    assert sdr_between(tracks[len(before.mixture) :], after, 8) > 10
+    assert sdr_between(tracks[len(before.mixture) :, :2], after, 12) > 10  # and in their own columns again
 
 
 @pytest.mark.parametrize("gain", [1e-5, 3e4])

@@ -22,15 +22,16 @@ from streamsep.localise.signatures.evidence import Contest, describe
 from streamsep.localise.signatures.judge import Verdict
 from streamsep.localise.signatures.learner import Learner
 from streamsep.models.arrays import Model
-from streamsep.tuning.learner import FILE_STEP_CUES, LIVE_STEP_CUES, TILE_BINS
-from training.conversations import Conversation, Material, random_conversation
+from streamsep.tuning.learner import FILE_PACE, LIVE_PACE, TILE_BINS
+from training.conversations import Conversation, Material, Syllabus, random_conversation
 from training.rooms import RATE
 
 WEIGHTS = Path(__file__).parent.parent / "streamsep/models/weights/judge.npz"
-ROUNDS = (0.1, 0.3, 0.6)  # of the conversations
 CHANNELS = (2,) * 50 + (3, 3, 3, 4, 4, 4, 4, 5, 6, 8)
+# Each round's share of the conversations. The last has only the rarer rigs, of which many have gates or remote guests.
+ROUNDS = ((7, CHANNELS, Syllabus()), (21, CHANNELS, Syllabus()), (5, (3, 3, 4), Syllabus(apart_share=0.7)))
 OWNER_GRID = STFT.symmetric(RATE, 0.032, 2)
-MEMBERS, WIDTHS, EPOCHS, BATCH, DROPOUT = 3, (96, 48), 7, 256, 0.25
+MEMBERS, WIDTHS, EPOCHS, BATCH, DROPOUT = 3, (96, 48), 7, 256, 0.08
 MOST_NOISE, LEAST_POINTS = 0.45, 20  # in a place that is a source
 MISSED_POINTS, MISSED_SHARE = 150, 0.02  # a source with less is not missed
 
@@ -79,11 +80,12 @@ def questions(conversation: Conversation, rng: np.random.Generator, model: Model
             return right if rng.random() < 0.85 else Verdict(1, rng.random(), 0)
         return Verdict(*np.power(judge.verdict(model, asked[-1][0]), boldness))
 
-    learner, step = Learner(maker, judge=answer), rng.choice([LIVE_STEP_CUES, FILE_STEP_CUES])
-    for part in np.split(np.arange(len(cues.numbers)), np.flatnonzero(np.diff(cues.numbers // step)) + 1):
+    pace = (LIVE_PACE, FILE_PACE)[rng.integers(2)]
+    learner = Learner(maker, pace, judge=answer)
+    for part in np.split(np.arange(len(cues.numbers)), np.flatnonzero(np.diff(cues.numbers // pace.step_cues)) + 1):
         if len(part):
             learner.learn(cues[part])
-    if step == FILE_STEP_CUES:
+    if pace is FILE_PACE:
         learner.conclude()
     return np.array([each for each, _ in asked], np.float32), np.array([each for _, each in asked], np.float32)
 
@@ -115,25 +117,27 @@ def fit(evidence: np.ndarray, answers: np.ndarray, seed: int) -> Model:
     return scaling | {name: each.detach().numpy() for name, each in weights.items()}
 
 
-def _heard(options: argparse.Namespace, model: Model | None, number: int) -> Cases:
+def _heard(
+    options: argparse.Namespace, model: Model | None, channels: tuple[int, ...], syllabus: Syllabus, number: int
+) -> Cases:
     threadpool_limits(1)
     rng = np.random.default_rng([options.seed, number])
     material = Material.read(tuple(options.speech), tuple(options.other))
-    return questions(random_conversation(rng, material, rng.choice(CHANNELS)), rng, model)
+    return questions(random_conversation(rng, material, rng.choice(channels), syllabus), rng, model)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m training.judge", description=__doc__)
     parser.add_argument("speech", type=Path, nargs="+", help="folders or files of speech")
     parser.add_argument("--other", type=Path, nargs="+", required=True, help="music, animals, machines and weather")
-    parser.add_argument("--conversations", type=int, default=7000)
+    parser.add_argument("--conversations", type=int, default=3300)
     parser.add_argument("--output", type=Path, default=WEIGHTS)
     parser.add_argument("--seed", type=int, default=1)
     options, model, cases = parser.parse_args(), None, []
     with multiprocessing.get_context("spawn").Pool() as pool:
-        for share in ROUNDS:
-            numbers = range(len(cases), len(cases) + round(share * options.conversations))
-            cases += pool.map(partial(_heard, options, model), numbers)
+        for share, *rigs in ROUNDS:
+            numbers = range(len(cases), len(cases) + share * options.conversations // sum(each[0] for each in ROUNDS))
+            cases += pool.map(partial(_heard, options, model, *rigs), numbers)
             evidence, answers = (
                 np.concatenate([each for each in part if len(each)]) for part in zip(*cases, strict=True)
             )

@@ -37,7 +37,7 @@ def random_rig(rng: np.random.Generator, channels: int, places: int, close: bool
         degrees = turn + rng.uniform(0, 360) + spaced_out(rng, places, 320, 40)
     if rng.random() < 0.08:  # anywhere, even one behind another
         degrees = rng.uniform(0, 360, places)
-    if places > 1 and rng.random() < 0.12:  # across a table, with one delay
+    if facing := places > 1 and rng.random() < 0.16:  # across a table, with one delay
         degrees = turn + np.r_[(bearing := rng.uniform(60, 120)), -bearing, 180 * np.arange(places - 2)][:places]
         degrees[4:] += 30
     metres = log_uniform(rng, 0.6, 1.5) * rng.uniform(0.7, 1.3, places)
@@ -47,7 +47,7 @@ def random_rig(rng: np.random.Generator, channels: int, places: int, close: bool
         ends = aimed = turn + np.array([rng.choice([180, rng.uniform(60, 180)]), 0])
         degrees = np.r_[ends + rng.normal(0, 4, 2), turn + 215 + spaced_out(rng, max(places - 2, 0), 110, 40)][:places]
         metres[:2], heights[:2] = (half + rng.uniform(0.04, 0.3, 2))[:places], rng.uniform(0, 0.2)
-    elif (kind := rng.random()) < 0.45:  # a phone, a laptop or spaced omnis
+    elif (kind := rng.random() * (0.6 if facing else 1)) < 0.45:  # a phone, a laptop or spaced omnis
         half = log_uniform(rng, 0.015, 0.12) if rng.random() < 0.85 else log_uniform(rng, 0.12, 0.6)
         metres += half
     elif kind < 0.8:  # XY, Blumlein and ORTF

@@ -35,8 +35,10 @@ CONFIGURATION = {
 }
 # Speech against the track's other sound. Nothing between the two ranges is taught, and the doubt there goes to people.
 PERSON_DB, LEAKAGE_DB = (-4, 30), (-36, -13)
-LOST_PERSON_COST = 4.0  # in tracks that are kept although they are nobody
-LENGTHS_SECONDS, BATCH_SECONDS = (0.4, 0.5, 0.7, 1, 2, 4, 8, 8, 8, 16, 32), 128  # a stream asks within a word
+LOST_PERSON_COST = 4.0  # in tracks that are kept although they are nobody; the product allows for this leaning
+LENGTHS_SECONDS, BATCH_SECONDS = (0.3, 0.4, 0.6, 1, 2, 4, 8, 8, 8, 16, 32), 128
+# A stream asks within a syllable of a place's first sound, with only quiet or others' leakage before that.
+ARRIVAL_FRAMES, ARRIVAL_SHARE_SECONDS = (5, 30), 0.4  # the share of such tracks is this over their length
 # Sounds are made once, in a room, and mixed anew for every example.
 STEPS_PER_SOUND, ROOMS, REVERBERANT_SHARE = 3, 150, 0.75
 # Rain is soon learnt and dogs are not, so a sound that was last taken for a person comes up this much more often.
@@ -91,6 +93,9 @@ def track(rng: np.random.Generator, bank: Bank, frames: int, person: bool, which
     It holds the other sound number `which`, under a `person` or as its own.
     """
 
+    is_arrival = rng.random() < min(0.8, ARRIVAL_SHARE_SECONDS / (frames * HOP_SECONDS))
+    onset = max(0, frames - round(log_uniform(rng, *ARRIVAL_FRAMES))) * is_arrival
+
     def decibels(low: float, high: float) -> float:
         return ratio(rng.uniform(low, high))
 
@@ -98,7 +103,7 @@ def track(rng: np.random.Generator, bank: Bank, frames: int, person: bool, which
         """Some of a sound, at a new pace and in a new colour. A brief one lasts for a sentence."""
         clip, pace = pick(rng, kind), log_uniform(rng, 0.75, 1.25) if rng.random() < 0.4 else 1
         at = rng.choice(np.flatnonzero((power := clip.sum(axis=1)) >= power.mean() / 2))  # never only a pause
-        middle = rng.integers(frames // 4, frames * 3 // 4)
+        middle = rng.integers(onset, frames) if is_arrival else rng.integers(frames // 4, frames * 3 // 4)
         offsets = np.arange(frames) - middle
         powers = clip.take(at + np.rint(offsets * pace).astype(int), axis=0, mode="wrap")
         if rng.random() < brief_share:
@@ -136,6 +141,12 @@ def track(rng: np.random.Generator, bank: Bank, frames: int, person: bool, which
     if rng.random() < 0.5:  # a mask cuts holes where someone else is louder
         mask = (own + 1e-9) / (own + 1e-9 + rival * decibels(-15, 5))
         own = unit(own * np.maximum(mask, decibels(-15, -3)) ** 2)
+    if is_arrival:
+        rising = np.maximum((np.arange(frames) - onset + 1) / rng.uniform(1, 4), 0).clip(max=1)[:, None] ** 2
+        own = own * (rising + decibels(-60, -25)).astype(np.float32)
+        rest = rest * (rising + decibels(-30, -10)).astype(np.float32)
+        own *= np.float32(1 / (own[onset:].sum(axis=1).mean() + 1e-9))
+        noise *= decibels(-25, 0)
     powers = own + rest + noise
     share = own.sum(axis=1) / (powers.sum(axis=1) + 1e-20) * person
     if rng.random() < 0.4:  # a stream asks about the learner's tiles, some of which go to others
@@ -149,7 +160,7 @@ def track(rng: np.random.Generator, bank: Bank, frames: int, person: bool, which
     if rng.random() < 0.2:  # a telephone
         low, high = np.float32(rng.uniform(150, 450)), np.float32(rng.uniform(2500, 3900))
         powers /= (1 + (low / HERTZ) ** 8) * (1 + (HERTZ / high) ** 30)
-    if rng.random() < 0.25:  # a long track is judged on seconds from here and there
+    if rng.random() < 0.25 and not is_arrival:  # a long track is judged on seconds from here and there
         second = round(1 / HOP_SECONDS)
         order = np.concatenate(
             [np.arange(frames)[at : at + second] for at in rng.permutation(range(0, frames, second))]
@@ -173,7 +184,7 @@ def initial_weights() -> torch.nn.ParameterDict:
 
 def batch_loss(rng: np.random.Generator, bank: Bank, weights: torch.nn.ParameterDict) -> torch.Tensor:
     seconds = rng.choice(LENGTHS_SECONDS)
-    people = np.arange(min(int(BATCH_SECONDS // seconds), 32)) % 2 == 0
+    people = np.arange(min(int(BATCH_SECONDS // seconds), 48)) % 2 == 0
     others = rng.choice(len(bank.others), len(people), p=bank.odds / bank.odds.sum())
     powers, shares = zip(*map(partial(track, rng, bank, round(seconds / HOP_SECONDS)), people, others), strict=True)
     tiles = torch.from_numpy(np.stack([detector.patches(CONFIGURATION, each) for each in powers]))

@@ -19,7 +19,6 @@ from streamsep.results import Audio, Mixing, Source
 from streamsep.tuning import learner as tuning
 from streamsep.tuning.coupling import (
     FRAME_SECONDS,
-    LIVE_OVERLAP,
     QUICK_FRAME_SECONDS,
     REFLECTION_SECONDS,
     SAME_LAG_SECONDS,
@@ -39,7 +38,7 @@ def main_paths(signatures: Signatures, muted: tuple[int, ...] = ()) -> list[Sour
 
 
 class Listener:
-    """Feeds a `Learner` `step_cues` at a time.
+    """Feeds a `Learner` at some `pace`.
 
     Attributes:
         by_gains: whether gains alone explain how the channels differ, so far.
@@ -47,21 +46,23 @@ class Listener:
     """
 
     def __init__(
-        self, rate: int, channels: int, step_cues: int, forgetting: Callable[[np.ndarray], None] = lambda rows: None
+        self, rate: int, channels: int, pace: tuning.Pace, forgetting: Callable[[np.ndarray], None] = lambda rows: None
     ) -> None:
         self.maker, self._queue = CueMaker(rate, channels), Reblocker(channels)
-        self.learner = Learner(self.maker, forgetting, step_cues=step_cues)
-        overlap = LIVE_OVERLAP if step_cues == tuning.LIVE_STEP_CUES else 1
-        self.coupling = Coupling(rate, channels, FRAME_SECONDS, overlap)
+        self.learner, self._pace = Learner(self.maker, pace, forgetting), pace
+        self.coupling = Coupling(rate, channels, FRAME_SECONDS, pace.overlap)
         self._quick = Coupling(rate, channels, QUICK_FRAME_SECONDS)
-        self.cue_seconds, self.step = self.maker.hop / rate, step_cues * self.maker.hop
+        self.cue_seconds, self.step = self.maker.hop / rate, pace.step_cues * self.maker.hop
         self.by_gains, self._rate, self._aligner = channels == 2, rate, Aligner([0] * channels)
         self.absences, self._heard = Absences(rate, channels), 0
         self.recent = deque[Audio](maxlen=tuning.RECENT_CUES)
 
     def process(self, block: Audio) -> Iterator[Cues]:
         """Hear sound (samples, M) of any length, and yield the cues of each step once they are learnt."""
-        return (self.learn(sound) for sound in self._queue.process(block, self.step))
+        for sound in self._queue.process(block, self.step):
+            self.recent.extend(sound.reshape(-1, self.maker.hop, sound.shape[1]).copy())
+            self.learn(sound, cues := self.maker.process(self._aligner.process(sound)))
+            yield cues
 
     @property
     def lags(self) -> list[int]:
@@ -85,7 +86,7 @@ class Listener:
         old, self._aligner, made = self.learner, Aligner(lags), self.maker.made
         self.maker = CueMaker(self._rate, len(lags))
         self.maker.made = made - len(self.recent)
-        self.learner = Learner(self.maker)
+        self.learner = Learner(self.maker, self._pace)
         for sound in Reblocker(len(lags)).process(np.concatenate(self.recent), self.step):
             self._hear(self.maker.process(self._aligner.process(sound)))
         _, before, after = np.intersect1d(
@@ -113,8 +114,8 @@ class Listener:
         found = zip(main_paths(signatures, self.learner.muted), self.learner.places, outages, strict=True)
         return [replace(source, confidence=0.0 if outage else place.confidence) for source, place, outage in found]
 
-    def learn(self, sound: Audio, cues: Cues | None = None) -> Cues:
-        """Hear one `step` of sound, whose cues the `maker` may have made already."""
+    def learn(self, sound: Audio, cues: Cues) -> None:
+        """Hear one `step` of sound, and the `cues` that the `maker` has made of it."""
         hop, first = self.maker.hop, self._heard // self.maker.hop
         self._heard += len(sound)
         self.coupling.process(sound)
@@ -122,14 +123,10 @@ class Listener:
         if self.absences.found or self.learner.muted:
             numbers = np.r_[self.learner.memory.cues.numbers, first + np.arange(len(sound) // hop)]
             self.learner.mute(self.absences.during(numbers * self.cue_seconds))
-        if cues is None:
-            self.recent.extend(sound[start : start + hop].copy() for start in range(0, len(sound), hop))
-            cues = self.maker.process(self._aligner.process(sound))
         self._hear(cues)
         if self.by_gains and len(cues):  # once a path through the air has shown, there is no more to learn
             self._quick.process(sound)
             self.by_gains = self._quick.by_gains and self.coupling.by_gains
-        return cues
 
     def _hear(self, cues: Cues) -> None:
         if len(cues):

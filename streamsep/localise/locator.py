@@ -24,7 +24,7 @@ class Locator:
     """
 
     def __init__(self, rate: int, channels: int) -> None:
-        self.listener = Listener(rate, channels, tuning.LIVE_STEP_CUES)
+        self.listener = Listener(rate, channels, tuning.LIVE_PACE)
         self.layout = Layout("room")
         self.places: list[Place | None] = []
         self._pans: dict[Place, float] = {}
@@ -73,7 +73,7 @@ class Locator:
         found = {place: source for place, source in found.items() if source.confidence}
         for place in found:
             if place not in self.places and place.confidence > tuning.ADMITTED:
-                index, place.least = free.pop(0) if free else len(self.places), tuning.DISBELIEVED
+                index = free.pop(0) if free else len(self.places)
                 self.places[index : index + 1] = [place]
         self.places = [place if place in found else None for place in self.places]
         if mixing == "panned":

@@ -55,7 +55,7 @@ class _History:
     """What is kept of the cues that the learner forgets."""
 
     def __init__(self, recording: Recording) -> None:
-        self.listener = Listener(recording.rate, recording.channels, tuning.FILE_STEP_CUES, self._keep)
+        self.listener = Listener(recording.rate, recording.channels, tuning.FILE_PACE, self._keep)
         self._kept: list[tuple[list[Place], np.ndarray, np.ndarray, np.ndarray]] = []
 
     def _keep(self, rows: np.ndarray) -> None:

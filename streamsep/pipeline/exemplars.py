@@ -17,6 +17,10 @@ class Exemplar(NamedTuple):
     sound: Audio  # (samples, M)
     spans: list[Span]  # where in the recording it is from
 
+    def first(self, count: int) -> "Exemplar":
+        """So many of its spans."""
+        return Exemplar(self.sound[: sum(end - start for start, end in self.spans[:count])], self.spans[:count])
+
 
 def speaking(found: Survey) -> np.ndarray:
     """Whether each place sounds in each of the survey's steps, (steps, places)."""

@@ -20,16 +20,16 @@ from streamsep.localise.absences import Absences
 from streamsep.localise.doubts import doubted, made_up
 from streamsep.localise.survey import Survey, survey
 from streamsep.models.runtime import Network
-from streamsep.options import MAX_TALKERS, Options
+from streamsep.options import Options
 from streamsep.pipeline.exemplars import Exemplar, Span, clearest_spans, read_exemplars, speaking, without_pauses
 from streamsep.pipeline.lags import lined_up, with_lags
 from streamsep.pipeline.segment import separate_segment
 from streamsep.progress import Progress, divided
 from streamsep.results import Audio, Images, Recording
 from streamsep.separation.features import Estimate
-from streamsep.separation.prior import Prior, reconsidered_in_blocks
+from streamsep.separation.prior import reconsidered_in_blocks
 from streamsep.spatial.choice import spatial_model
-from streamsep.talkers.guests import with_guests
+from streamsep.spatial.model import SpatialModel
 from streamsep.talkers.microphones import standing_in
 from streamsep.talkers.people import People, find_people
 from streamsep.tuning import separation as tuning
@@ -62,6 +62,7 @@ def _separated(
     spans = [(start, min(end + fade, samples)) for start, end in _segments(samples, rate, edges)]
     exemplars = read_exemplars(recording, found) if len(spans) > 1 and places else []
     people = _people(found, _exemplars_alone(found, rate, exemplars), recording, options) if exemplars else None
+    top_ups = [exemplar.first(round(tuning.SCARCE_SECONDS / found.step_seconds)) for exemplar in exemplars]
     # The threads take a segment each where memory allows, and otherwise share the prior.
     size = max(places, 1) * recording.channels * max(rate, 2 * tuning.SPEECH_RATE)
     at_once = max(1, min(threads, len(spans), threads * tuning.SAMPLES_PER_CORE // size))
@@ -72,10 +73,10 @@ def _separated(
 
     def separated(sound: Audio, span: Span) -> tuple[Audio, Audio]:
         seconds = speaks[(found.times >= span[0] / rate) & (found.times < span[1] / rate)].sum(axis=0)
-        scarce = overall.learns & (seconds * found.step_seconds < tuning.EXEMPLAR_SECONDS / 2)
-        parts = [Exemplar(sound, [span]), *compress(exemplars, scarce)]
-        images = _images(found, rate, _alike(parts, absences, rate), None if options.fast else prior)
-        return sound, images[..., : len(sound)]
+        scarce = overall.learns & (seconds * found.step_seconds < tuning.SCARCE_SECONDS)
+        parts = [Exemplar(sound, [span]), *compress(top_ups, scarce)]
+        whole, model = _joined(found, _alike(parts, absences, rate))
+        return sound, separate_segment(whole, rate, model, None if options.fast else prior)[..., : len(sound)]
 
     jobs = (partial(separated, *job) for job in zip(excerpts(recording, spans), spans, strict=True))
     results, fading = in_order(jobs, at_once, at_once), None
@@ -117,15 +118,17 @@ def _alike(parts: list[Exemplar], absences: Absences, rate: int) -> list[Exempla
     return [part._replace(sound=part.sound * alive) for part in (parts[0], *kept)] if dead else [parts[0], *kept]
 
 
-def _images(found: Survey, rate: int, parts: list[Exemplar], prior: Prior | None) -> Audio:
-    """Of some parts of the recording, end to end."""
+def _joined(found: Survey, parts: list[Exemplar]) -> tuple[Audio, SpatialModel]:
+    """Some parts of the recording end to end (M, samples), and their model."""
     model = spatial_model(found.layout.mixing, found.over([span for part in parts for span in part.spans]))
-    return separate_segment(np.concatenate([part.sound for part in parts]).T, rate, model, prior)
+    return np.concatenate([part.sound for part in parts]).T, model
 
 
 def _exemplars_alone(found: Survey, rate: int, exemplars: list[Exemplar]) -> Audio:
     """Each place's image in its own exemplar. With several segments, who is who must be known from the first on."""
-    parts = np.split(_images(found, rate, exemplars, None), len(exemplars), axis=2)
+    sound, model = _joined(found, exemplars)
+    model.steps = model.steps[:1]  # the first estimate is enough to tell that
+    parts = np.split(separate_segment(sound, rate, model, None), len(exemplars), axis=2)
     return np.stack([part[place] for place, part in enumerate(parts)])
 
 
@@ -136,14 +139,13 @@ def _clips(images: Audio, own: list[list[Span]]) -> Audio:
 
 def _people(found: Survey, clips: Audio, recording: Recording, options: Options) -> People:
     """Judged on each place's clearest seconds (places, M, samples)."""
-    people = People(found.layout, [])
+    people, passed_over = People(found.layout, []), 0.0
     if found.layout.sources:
         clips = without_pauses(clips, found)
         # A microphone that is there throughout makes the better track, unless another is far nearer.
         clips[:, [absence.channel for absence in found.listener.absences.found]] *= ratio(-OWN_MICROPHONE_DB / 2)
-        people = find_people(found.layout, clips, recording.rate, found.evidence * speaking(found), options.sources)
-        people = with_guests(people, recording, found, options.sources or MAX_TALKERS)
+        people, passed_over = find_people(recording, found, clips, options.sources)
     if not options.sources:
-        return replace(people, layout=doubted(people.layout, found.listener.learner.doubt))
+        return replace(people, layout=doubted(people.layout, max(found.listener.learner.doubt, passed_over)))
     layout = made_up(people.layout, options.sources, recording.channels)
     return People(layout, people.places + [[]] * (len(layout.sources) - len(people.places)), people.stays)

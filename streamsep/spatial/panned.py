@@ -7,7 +7,7 @@ import numpy as np
 from streamsep.dsp.stft import Spectra
 from streamsep.localise.steering import Steering
 from streamsep.spatial.background import Noise
-from streamsep.spatial.linear_programme import PARALLEL, edges, solve
+from streamsep.spatial.linear_programme import edges, solve
 from streamsep.spatial.model import Frames
 from streamsep.tuning import separation as tuning
 
@@ -22,7 +22,8 @@ class PannedModel:
         self.steering, gains = steering, steering.gains
         self.projections: np.ndarray | None = None
         if steering.talkers <= steering.channels:
-            self.projections = (gains[..., None] * np.linalg.pinv(gains.mT, PARALLEL)[..., None, :]).astype(np.float32)
+            unmixing = np.linalg.pinv(gains.mT, np.tan(np.radians(tuning.LEAST_PAN_DEGREES) / 2))
+            self.projections = (gains[..., None] * unmixing[..., None, :]).astype(np.float32)
 
     @cached_property
     def _covariances(self) -> np.ndarray:

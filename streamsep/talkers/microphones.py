@@ -6,7 +6,7 @@ import numpy as np
 
 from streamsep.dsp.levels import ratio
 from streamsep.localise.steering import Steering
-from streamsep.results import Layout
+from streamsep.results import Layout, Source
 from streamsep.tuning.talkers import NEARER_MS, OWN_MICROPHONE_DB, UNHEARD_GAIN
 
 
@@ -42,17 +42,15 @@ def standing_in(layout: Layout, dead: list[int]) -> Layout:
 
 
 def held(layout: Layout, earlier: Layout) -> Layout:
-    """A stream's next layout.
+    """A stream's next layout, with each talker `staying` at their microphone."""
+    kept = tuple(map(staying, layout.sources, earlier.sources))
+    return replace(layout, sources=kept + layout.sources[len(kept) :])
 
-    A change of channel would be heard, so a track keeps its own until another is far louder, or nearer.
-    """
-    sources = list(layout.sources)
-    for talker, before in enumerate(earlier.sources):
-        now = sources[talker]
-        kept, best = now.gains[before.channel] ** 2, now.gains[now.channel] ** 2
-        if kept < best < kept * ratio(OWN_MICROPHONE_DB):
-            sources[talker] = replace(now, channel=before.channel)
-    return replace(layout, sources=tuple(sources))
+
+def staying(now: Source, before: Source) -> Source:
+    """A change of channel would be heard, so a track keeps its own until another is far louder, or nearer."""
+    kept, best = now.gains[before.channel] ** 2, now.gains[now.channel] ** 2
+    return replace(now, channel=before.channel) if kept < best < kept * ratio(OWN_MICROPHONE_DB) else now
 
 
 def owners(layout: Layout, channels: int) -> np.ndarray:

@@ -1,32 +1,20 @@
-"""From places to people. Every place keeps its class in the filter, but only a person gets a track.
-
-A place whose sound is not speech belongs to nobody. Two places are one person's if the first falls silent before the
-second speaks, and their voices agree: someone changed seats, or the recorder was turned.
-"""
+"""From places to people in a file. Every place keeps its class in the filter, but only a person gets a track."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import chain, pairwise
-from typing import NamedTuple
 
 import numpy as np
 
 from streamsep.dsp.levels import knocks_silenced, loudest_channel
+from streamsep.localise.survey import Survey
 from streamsep.options import MAX_TALKERS
-from streamsep.results import Audio, Layout, Source
-from streamsep.talkers.microphones import nearest
+from streamsep.results import Audio, Layout, Recording
+from streamsep.talkers.identity import identify
+from streamsep.talkers.microphones import nearest, staying
 from streamsep.talkers.speech import person_probability
-from streamsep.talkers.voice import same_voice
+from streamsep.talkers.stays import Stay, heard_turns, stays_of
 from streamsep.tuning import talkers as tuning
-
-
-class Stay(NamedTuple):
-    """The samples from `start` to `end` in which someone has a `place` that is another's at other times."""
-
-    place: int
-    start: int
-    end: int
-    source: Source
 
 
 @dataclass(frozen=True)
@@ -52,12 +40,12 @@ class People:
 
     def layouts(self, start: int, samples: int) -> Iterator[tuple[slice, Layout]]:
         """The parts of so many `samples` from `start` on, each with the microphones that the people then have."""
-        moves = {stay.start - start for stays in self.stays.values() for stay in stays[1:]}
+        moves = {stay.since - start for stays in self.stays.values() for stay in stays[1:]}
         for first, last in pairwise([0, *sorted(move for move in moves if 0 < move < samples), samples]):
             sources = list(self.layout.sources)
             for person, stays in self.stays.items():
-                now = [stays[0], *(stay for stay in stays if stay.start <= start + first)][-1]
-                sources[person] = replace(sources[person], channel=now.source.channel)
+                now = [stays[0], *(stay for stay in stays if stay.since <= start + first)][-1]
+                sources[person] = replace(sources[person], channel=staying(now.source, sources[person]).channel)
             yield slice(first, last), replace(self.layout, sources=tuple(sources))
 
     def other_sounds(self, of_places: Audio) -> Audio | None:
@@ -70,62 +58,44 @@ class People:
         return image[loudest_channel(image.T)]
 
 
-def find_people(layout: Layout, clips: Audio, rate: int, speaking: np.ndarray, wanted: int | None) -> People:
-    """Who sits at the places of `layout`.
+def find_people(recording: Recording, found: Survey, clips: Audio, wanted: int | None) -> tuple[People, float]:
+    """Who is at the places that were `found`, and the probability that one of the others is a person too.
 
     Args:
         clips: (places, M, samples), each place's image in its clearest seconds.
-        speaking: (steps, places), how strongly each place sounds over the whole recording.
         wanted: how many people there are, if that is known.
     """
-    tracks = knocks_silenced(clips[range(len(clips)), loudest_channel(clips.transpose(2, 0, 1))], rate).T
-    human, totals = person_probability(tracks, rate), speaking.sum(axis=0)
-    least = wanted or 0
+    channels = loudest_channel(clips.transpose(2, 0, 1)).tolist()
+    human = person_probability(knocks_silenced(clips[range(len(clips)), channels], recording.rate).T, recording.rate)
     if wanted and human.max() < 0.5:  # the user must mean other sources, such as instruments
         human += 0.5
-    by_doubt = enumerate(np.argsort(-human, kind="stable").tolist())
-    people = [[place] for rank, place in by_doubt if human[place] >= (tuning.WANTED_PERSON if rank < least else 0.5)]
+    is_person = human >= np.where((-human).argsort(kind="stable").argsort() < (wanted or 0), tuning.WANTED_PERSON, 0.5)
+    sources = {
+        place: replace(source, channel=channels[place], confidence=source.confidence * float(human[place]))
+        for place, source in enumerate(found.layout.sources)
+        if is_person[place]
+    }
+    sources = dict(zip(sources, nearest(replace(found.layout, sources=tuple(sources.values()))).sources, strict=True))
 
-    confidence = np.array([source.confidence for source in layout.sources])
-    odds, needed = None, 0 if wanted else tuning.SAME_VOICE_LOG_ODDS
-    follows = np.array([[_succeeds(speaking, one, other) for one in people] for other in people], int).reshape(
-        2 * [len(people)]
-    )
-    partners = (follows + follows.T).sum(axis=1)
-    if (
-        (partners > 1) & (partners < len(people) - 1)
-    ).all():  # everyone has changed places at once, so it was the recorder
-        needed = min(needed, tuning.TURNED_LOG_ODDS)
-    while len(people) > max(least, 1):
-        pairs = [(one, other) for one in people for other in people if _succeeds(speaking, one, other)]
-        if not pairs:
-            break
-        if odds is None:
-            odds = same_voice(tracks, rate)
-        one, other = max(pairs, key=lambda pair: odds[np.ix_(*pair)].mean())
-        if (best := odds[np.ix_(one, other)].mean()) < needed:
-            confidence[other] *= two_voices(best + tuning.MOVED_LOG_ODDS)
-            break
-        people.remove(other)
-        one += other
-
-    people = sorted(people, key=lambda places: -confidence[places].max())[: wanted or MAX_TALKERS]
-    people = sorted(sorted(places, key=lambda place: -totals[place]) for places in people)
-    channels = (int(loudest_channel(np.concatenate(clips[places], axis=1).T)) for places in people)
-    sources = (
-        replace(layout.sources[own[0]], channel=channel, confidence=float(confidence[own[0]]))
-        for own, channel in zip(people, channels, strict=True)
-    )
-    return People(nearest(replace(layout, sources=tuple(sources))), people)
+    turns = heard_turns(recording, found, sources)
+    unheard = [[Stay(place, source)] for place, source in sources.items() if not turns[place]]
+    known = identify(turns.values(), max(1, (wanted or MAX_TALKERS) - len(unheard)), bool(wanted))
+    everyone = unheard + [stays_of(person, turns, sources, recording.rate) for person in known]
+    everyone = sorted(everyone, key=lambda stays: -stays[0].source.confidence)[: wanted or MAX_TALKERS]
+    return _seated(found, everyone, clips), float(human[~is_person].max(initial=0))
 
 
-def two_voices(log_odds: float) -> float:
-    """The probability of two people, from the odds that they are one."""
-    return float(1 / (1 + np.exp(log_odds)))
-
-
-def _succeeds(speaking: np.ndarray, earlier: list[int], later: list[int]) -> bool:
-    """Whether there is a time before which nearly all of the first places' sound comes, and none of the others'."""
-    before, after = (np.cumsum(speaking[:, places].sum(axis=1)) for places in (earlier, later))
-    misplaced = np.maximum(1 - before / (before[-1] + 1e-30), after / (after[-1] + 1e-30))
-    return bool(misplaced.min() < tuning.MISPLACED_SHARE and after[-1])
+def _seated(found: Survey, everyone: list[list[Stay]], clips: Audio) -> People:
+    """From left to right, each where they spoke most. One who only changes seats keeps to one microphone."""
+    totals, seated = found.evidence.sum(axis=0), []
+    for stays in everyone:
+        is_shared = any(stay.is_partial for stay in stays)
+        usual = stays[0] if is_shared else max(stays, key=lambda stay: totals[stay.place])
+        places = [stay.place for stay in stays]
+        channel = usual.source.channel
+        if len(stays) > 1 and not is_shared:
+            channel = int(loudest_channel(np.concatenate(clips[places], axis=1).T))
+        seated.append((usual, replace(usual.source, channel=channel), places, stays * is_shared))
+    seated.sort(key=lambda each: (each[0].place, each[0].start))
+    layout = replace(found.layout, sources=tuple(source for _, source, _, _ in seated))
+    return People(layout, [each[2] for each in seated], {k: each[3] for k, each in enumerate(seated) if each[3]})

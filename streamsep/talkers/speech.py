@@ -21,7 +21,7 @@ from streamsep.tuning import speech as tuning
 def person_probability(tracks: Audio, rate: int) -> np.ndarray:
     """The probability (talkers,) that the dominant sound of each of `tracks` (samples, talkers) is a person.
 
-    The level does not matter, and `rate` may be 8 kHz or more. A doubtful track gets 0.5 or more.
+    The level does not matter, and `rate` may be 8 kHz or more. A track too short to judge gets 0.5.
     """
     model = load("person")
     return np.array([judge(model, band_powers(model, track, rate)) for track in tracks.T])
@@ -30,7 +30,7 @@ def person_probability(tracks: Audio, rate: int) -> np.ndarray:
 def person_log_odds(track: Audio, rate: int) -> float:
     """The network's own verdict on a track (samples,), however short."""
     model = load("person")
-    return _log_odds(model, band_powers(model, track, rate))
+    return _log_odds(model, band_powers(model, track, rate)[:-1])  # the last frame hears it break off
 
 
 def band_powers(model: Model, track: Audio, rate: int) -> np.ndarray:
@@ -61,14 +61,15 @@ def judge(model: Model, powers: np.ndarray) -> float:
 
 def _log_odds(model: Model, powers: np.ndarray) -> float:
     verdicts, attention = network(model, patches(model, powers)).T[:2]
-    return float(np.average(verdicts, weights=np.exp(attention - attention.max())))
+    pooled = float(np.average(verdicts, weights=np.exp(attention - attention.max())))
+    return (pooled - tuning.LEANING) / tuning.OVERCONFIDENCE
 
 
 def patches(model: Model, powers: np.ndarray) -> np.ndarray:
     """Tiles (moments, tiles, values) of the log spectrogram, with silence at each end for the network to reach into."""
     (frames, bands), (frame_step, band_step) = model["patch"], model["patch_step"]
     margin = model["dilations"].sum() * frame_step + frames // 2
-    level = speaking_level(powers.sum(axis=1), float(model["hop_seconds"]))
+    level = speaking_level(powers.sum(axis=1), float(model["hop_seconds"])) or 1
     logs = np.zeros((len(powers) + 2 * margin, powers.shape[1]), np.float32)
     logs[margin:-margin] = np.log(1 + powers / np.float32(level * ratio(float(model["floor_db"]))))
     tiles = sliding_window_view(logs * model["scale"] - 1, (frames, bands))[::frame_step, ::band_step]

@@ -16,17 +16,23 @@ from streamsep.talkers.speech import band_powers
 from streamsep.tuning import voice as tuning
 
 
-def same_voice(tracks: Audio, rate: int) -> np.ndarray:
-    """The natural-log likelihood ratio (talkers, talkers) that two of `tracks` (samples, talkers) are one person.
+def voice_sums(track: Audio, rate: int) -> np.ndarray:
+    """The seconds of clear speech in a track (samples,), and then its statistics times those, so that turns add up.
 
-    The tracks come from one room and recorder. Their levels do not matter, and `rate` may be 8 kHz or more.
-    Little speech gives a ratio near 0, and silence 0.
+    The level does not matter, and `rate` may be 8 kHz or more.
     """
     model = load("voice")
-    frames = [own_frames(model, band_powers(model, track, rate)) for track in tracks.T]
-    voices = np.reshape([statistics(model, each) for each in frames], (len(frames), len(model["mean"])))
-    seconds = np.array([len(each) for each in frames]) * model["hop_seconds"]
-    return calibrated(model["calibration"], compare(model, voices, seconds))
+    frames = own_frames(model, band_powers(model, track, rate))
+    return np.r_[1, statistics(model, frames)] * len(frames) * model["hop_seconds"]
+
+
+def same_voice(sums: np.ndarray) -> np.ndarray:
+    """The log likelihood ratio (..., voices, voices) that two `voice_sums` (..., voices, values) are one person.
+
+    They come from one room and recorder. Little speech gives a ratio near 0, and silence 0.
+    """
+    model, seconds = load("voice"), sums[..., :1].clip(min=0)
+    return calibrated(model["calibration"], compare(model, sums[..., 1:] / (seconds + 1e-6), seconds[..., 0]))
 
 
 def own_frames(model: Model, powers: np.ndarray) -> np.ndarray:
@@ -55,14 +61,16 @@ def statistics(model: Model, frames: np.ndarray) -> np.ndarray:
 
 
 def compare(model: Model, voices: np.ndarray, seconds: np.ndarray) -> np.ndarray:
-    """PLDA's log ratio for each pair of `statistics` (tracks, values), from that many `seconds` (tracks,) of frames."""
+    """PLDA's log ratio for each pair of `statistics` (..., tracks, values), from that many `seconds` of frames."""
     # Each trait has a variance of 1 between people, and `precision` is the inverse of its variance within one.
-    precision = seconds[:, None] / (model["seat_variance"] * seconds[:, None] + model["word_variance"])
+    precision = seconds[..., None] / (model["seat_variance"] * seconds[..., None] + model["word_variance"])
     weighted = precision * ((voices - model["mean"]) @ model["traits"])
-    alone, joint = 1 + precision, 1 + precision + precision[:, None]
-    apart = (weighted**2 / alone - np.log(alone)).sum(axis=-1)
-    together = ((weighted + weighted[:, None]) ** 2 / joint - np.log(joint)).sum(axis=-1)
-    return (together - (apart + apart[:, None])) / 2
+
+    def paired(values: np.ndarray) -> np.ndarray:
+        return values[..., None, :, :] + values[..., None, :]
+
+    alone, joint = 1 + precision, 1 + paired(precision)
+    return (paired(weighted) ** 2 / joint - np.log(joint) - paired(weighted**2 / alone - np.log(alone))).sum(-1) / 2
 
 
 def calibrated(calibration: np.ndarray, scores: np.ndarray) -> np.ndarray:

@@ -4,7 +4,6 @@ SAMPLED_HZ = 8_000  # speech has most of its energy under half of this
 LOWEST_HZ = 150.0  # under it are hum and handling
 LONGEST_LAG_SECONDS = 0.55  # a Bluetooth link or a call adds up to half a second
 FRAME_SECONDS = 2.0  # so that most of a frame is shared even at the longest lag
-LIVE_OVERLAP = 4  # a stream cannot wait for a whole frame more
 QUICK_FRAME_SECONDS = 0.25  # these show a room within the first word, but no lag
 LEAST_PEAK = 10.0  # in standard deviations; the speech of panned talkers reaches about 6 by chance
 NEGLIGIBLE_DB = -45.0  # out of phase; with less, the exact inverse leaves less error than the room model does

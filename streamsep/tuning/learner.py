@@ -19,6 +19,20 @@ class View:
     rise: float
 
 
+@dataclass(frozen=True)
+class Pace:
+    """The learner is fed so many cues at a time, and reviews after at most so many.
+
+    The long frames that show a late channel `overlap` so many times. A place that no surprise has prompted is
+    `admitted` at this confidence, which is higher where a wrong one would have a track.
+    """
+
+    step_cues: int
+    longest_wait_cues: int
+    overlap: int
+    admitted: float
+
+
 # --- Cues
 
 CUE_SECONDS = 0.064
@@ -28,6 +42,7 @@ VIEWS = (View(0.032, 125, 12, 2.5), View(0.128, 125, 16, 0.5))
 FADING_DB_PER_SECOND = 100.0  # as a room with an RT60 of 0.6 s does
 OVER_FLOOR = 12.0  # times the least power of a tile, which steady noise seldom reaches
 LEAST_POINTS = 6.0  # a cue with fewer is a pause
+PITCH_HZ = (78, 453)  # two voices put their lowest harmonics in different parts of this
 PURE_POINTS = 32  # of each cue are kept for their pans
 PAN_VARIANCE = 1000.0  # in square degrees, if all of a point's power lay off the line through its two values
 
@@ -35,15 +50,20 @@ PAN_VARIANCE = 1000.0  # in square degrees, if all of a point's power lay off th
 
 NEIGHBOUR_HZ, FAR_SHARE = 500.0, 0.2  # a bin borrows from this far around it, and somewhat from all bins
 BORROWED_POINTS, BACKGROUND_POINTS = 10.0, 1.0  # what a bin's neighbours count for, and the background among them
+ENOUGH_POINTS = 20.0  # halve that; if every place stayed blurred, they would divide by sharpness and not by source
 BLUR = 0.02  # of the background in every signature, which bounds its sharpness
 BACKGROUND_INCOHERENCE, BACKGROUND_LOADING = 0.25, 1e-3  # so that it is broader than any place, even a lone one
 EVIDENCE_PER_POINT = 0.6  # neighbouring bins are not independent
 LEAST_PRIOR = 0.01  # lets a place win a tile in another's cue
+# In learning, who has the syllables around a cue is favoured in it, so places divide by turns and not by vowels.
+SYLLABLES_CUES, CONTEXT_WEIGHT, LEAST_CONTEXT = 6, 3.0, 0.1
 
 # --- Trials
 
 REMEMBERED_CUES = 384  # 25 s of speech, shared evenly between the places
 PHRASE_CUES, SEED_DEGREES, SEED_STEPS = 20, 1.5, 2.0  # how far a seed reaches in time, in pan and in delay
+SPLIT_CUES, POWER_STEPS = 256, 12  # a place is split by its latest cues, in so many steps of power iteration
+UNRELATED_CUES = 10  # closer ones are alike whoever speaks
 CURIOSITY = 3.0  # the log odds of the worst explained cue as a seed, against the best
 SEEDS, CHOSEN_AT, GROWING_SWEEPS = 3, 1, 3  # the best of the seeds is chosen after the second sweep
 JOINT_SWEEPS, DOUBTFUL = (
@@ -53,9 +73,9 @@ JOINT_SWEEPS, DOUBTFUL = (
 
 # --- Reviews. Their pace is counted in cues, so a pause costs nothing.
 
-LIVE_STEP_CUES, FILE_STEP_CUES = 2, 16  # nobody waits for a file's answer, and fewer calls cost less
+# Nobody waits for a file's answer, and fewer calls cost less. Even so, each cue is remembered through two reviews.
+LIVE_PACE, FILE_PACE = Pace(2, 64, 4, 0.8), Pace(16, 176, 1, 0.6)
 SLOWING, LEAST_WAIT_CUES = 1 / 6, 4  # the wait is this share of the time since a change
-LIVE_WAIT_CUES, FILE_WAIT_CUES = 64, 176  # at most; even in a file, each cue is remembered through two reviews
 # Sound is surprising when so many points, a syllable's worth, are explained only this share as well as usual.
 SURPRISING_POINTS, SURPRISING_SHARE, LEAST_GAIN = 150.0, 0.4, 0.1
 SPARE_TRIALS, CUES_PER_SPARE_TRIAL = 5.0, 32  # bounds the cost of noise that is always surprising
@@ -66,10 +86,9 @@ MOST_PLACES = 12  # eight people, some of them at two seats, and a few other sou
 
 DITHER_DB = -50.0  # under the loudest channel, in one that is silent: as much as the best separated rigs bleed
 ADMITTED, GIVEN_UP = 0.6, 0.22
-DISBELIEVED = 0.08  # a stream is slower to give up a place, which may have a track
 PATIENCE = 0.25  # one verdict leaves at least this share of a place's confidence
 WANTED_SHARE = 0.03  # of the usual confidence is enough, for as many places as the user says there are
-SURE, SUSPICIOUS = 0.85, 0.36  # a less sure talker draws a warning, and so does a likelier one who has no track
+SURE, SUSPICIOUS = 0.85, 0.45  # a less sure talker draws a warning, and so does a likelier one who has no track
 
 # --- From signatures to positions and labels
 

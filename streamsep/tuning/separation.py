@@ -54,7 +54,7 @@ DETERMINED_SECONDS, UNDERDETERMINED_SECONDS = 0.384, 0.224
 def room_steps(long_seconds: float) -> tuple[Step, ...]:
     return (
         Step(CLUSTER_SECONDS),
-        Step(long_seconds, 3, rounds=12, refits=12),
+        Step(long_seconds, rounds=12, refits=12),
         Step(PRIOR_SECONDS, prior=True, top_hz=8000),
         Step(long_seconds, 3, rounds=6, refits=6, again=True),  # fewer, so that the prior's verdict is not forgotten
         Step(PRIOR_SECONDS, prior=True, top_hz=8000, again=True),
@@ -76,6 +76,7 @@ DAMPING = 0.3  # of the variance update: it leaves alone a talker too faint for 
 # --- Spatial covariances. A loading is the share of the power that is put on the diagonal.
 
 PANNED_LOADING = 1e-4  # the error of a pan
+LEAST_PAN_DEGREES = 3.0  # closer pans share their sound, since their inverse would amplify all else by over 25 dB
 DIRECT_LOADING = 0.2  # the reverberation, while only the direct path is known
 MASKED_LOADING, IMAGE_LOADING, CACGMM_LOADING = 1e-3, 3e-4, 1e-4  # the better the evidence, the less
 LEAST_LOADING = 2e-5  # what single precision can still invert
@@ -98,12 +99,14 @@ SEGMENT_SECONDS = 20.0  # long enough to learn a room from, and short enough to 
 UNCUT_SECONDS = 50.0  # a recording up to this long has the memory to itself, and is not cut
 LAST_SEGMENT_SHARE = 1.25  # the last segment may be this much longer, so that no scrap is left
 FADE_SECONDS = 1.0  # longer than any window
-EXEMPLAR_SECONDS = 8  # of a talker's clearest speech, added to any segment that has under half as much of theirs
+EXEMPLAR_SECONDS = 8  # of a place's clearest sound show whether it is a person
+SCARCE_SECONDS = 4  # a segment with less of someone's speech is given so much of their exemplar
 SPLICE_SECONDS = 0.02  # a fade that hides a cut, and takes little speech
 SPEAKING_SHARE = 0.1  # of the evidence that a talker usually gives in a second of speech
 SAMPLES_PER_CORE = 192_000  # talkers times channels times hertz; a segment of this many takes about 140 MiB
 SURVEY_COST = 0.25  # against separating, for the progress bar
 PRIOR_BLOCK_POINTS, PRIOR_CONTEXT_SECONDS = 128_000, 0.256  # bounds the network's memory; more context gains nothing
+SOUNDING_SHARE, SOUNDING_FRAMES = 0.1, 2  # within that context; a talker with less has only the others' leakage
 
 # --- The online schedule
 

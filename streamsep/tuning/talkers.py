@@ -22,25 +22,31 @@ UNHEARD_GAIN = 1e-3  # a place has less only at a microphone that the learner we
 NEARER_MS = 0.5  # 17 cm: more than within any one recorder
 
 WANTED_PERSON = 0.05  # a place this likely to be a person is one, if the user says that there are so many
-MISPLACED_SHARE = 0.15  # of a place's sound may be another's, credited to it by mistake
-SAME_VOICE_LOG_ODDS = 3.5  # about 2% of strangers pass it; two people in one track are worse than one in two
-# Before the voices are heard, the odds of one person: where a place begins as another ends, and within one place.
-MOVED_LOG_ODDS, STAYED_LOG_ODDS = -2.5, 1.5
-TURNED_LOG_ODDS = 1.5  # are enough if all the places change at one time, or one passes to another voice
+MISPLACED_SHARE, MISPLACED_SECONDS = 0.15, 2.0  # of a place's clear speech may be another's, credited to it by mistake
+# Before the voices are heard, the log odds that two stays are one person's: who moved; or whose recorder was turned,
+# since everyone's place changed at once; or likewise, and another has been followed; or who stayed at one place.
+MOVED_LOG_ODDS, TURNED_LOG_ODDS, FOLLOWED_LOG_ODDS, STAYED_LOG_ODDS = -2.0, -0.5, 1.5, 4.5
+EMPTY_SECONDS, EMPTY_LOG_ODDS = 20.0, 2.5  # those hold if each seat is empty for so long, and else are up to this less
+MOST_MOVES, OVERLAP_SECONDS = 2, 0.5  # two who take over more often, or overlap for longer, are in conversation
+JOINED_LOG_ODDS = 1.0  # two people in one track are worse than one in two
+TOLD_LOG_ODDS = -4.0  # are enough while there are more people than the user says
 
 # Lengths are in the learner's cues, of 64 ms.
 HANDOVER_CUES = 16  # a shorter gap or overlap does not end a turn
 ALONE_SHARE, TURN_CUES = 0.8, 64  # a voice is heard in cues that are this much its own, and so many of each turn
-GUEST_SECONDS, OTHER_VOICE_LOG_ODDS = 2.5, -3.0  # a new guest has so many clear frames, and such odds against the old
+LEAST_TURN_CUES = 8  # fewer may be the edge of another's word
+GUEST_SECONDS = 2.5  # of clear frames are needed on each side, to tell a new voice at an old place
 
 # A stream's place is judged first within a syllable, and then ever more seldom.
 FIRST_CLIP_CUES, CLIP_GROWTH, CLIP_CUES = 2, 1.2, 128
-KNOCK_DB = 20.0  # over its louder cues
+KNOCK_DB, KNOCK_CUES = 20.0, 4  # a knock is so far over its louder cues, and lasts for fewer than these
 TRACK_SECONDS = 4.0  # of its latest sound show whether it is a person
 LEAD_CUES = 3  # of the quiet before its first sound, which shows how that begins
-SURE_OTHER = -2.5  # the log odds that take a track away again
-MOST_ODDS, POOLED_VERDICTS = 5.0, 4  # the most that one verdict counts, and about how many are behind a decision
-VOICE_CUES = 32  # fewer say nothing about a voice
+MAYBE_PERSON = -0.5  # the log odds that give a new place a track
+SURE_PERSON, SURE_OTHER = 1.4, 0.0  # and that later give one, or take it away
+MOST_ODDS, POOLED_VERDICTS = 3.0, 2  # the most that one verdict counts, and about how many are behind a decision
+VOICE_CUES = 32  # fewer say little about a voice, so a stream's turns have up to so many
+KEPT_TURNS = 8  # of the latest at each of a stream's places, and the older ones are summed into as many
 
 # Room tone is measured in bands of these frames, wherever the rest has this share of the sound, over so long a pause.
 TONE_SECONDS, TONE_BINS, PAUSE_SHARE, TONE_MEMORY_SECONDS = 0.064, 7, 0.7, 2.0

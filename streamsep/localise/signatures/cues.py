@@ -24,6 +24,8 @@ from streamsep.tuning.levels import FLOOR_SPAN_SECONDS
 TILES = sum(view.tiles for view in VIEWS)
 BINS = TILES * TILE_BINS
 VIEW_OF_TILE = np.repeat(np.arange(len(VIEWS)), [view.tiles for view in VIEWS])
+_PITCH_BINS = slice(*(round(hertz * VIEWS[-1].seconds) for hertz in tuning.PITCH_HZ))
+_TRIANGLE = np.bartlett(2 * tuning.SYLLABLES_CUES + 1)[1:-1].astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class Cues:
     weights: np.ndarray  # (cues, TILES)
     numbers: np.ndarray  # each one's place in time, counted in hops
     powers: np.ndarray  # of the trusted sound
+    fundamentals: np.ndarray  # (cues, bins), the long view's amplitudes where a voice's pitch is, of unit length
     delays_ms: np.ndarray  # of the second channel
     peaks: np.ndarray  # of the GCC-PHAT there
     pure_tiles: np.ndarray  # (cues, PURE_POINTS), as are the next two
@@ -53,6 +56,14 @@ class Cues:
         best = shares == shares.max(axis=1, keepdims=True)  # several times quicker than argmax on this axis
         owners = (best * np.arange(shares.shape[1], dtype=np.float32)[:, None]).max(axis=1).astype(np.intp)
         return owners.take(self.pure_tiles + TILES * np.arange(len(self))[:, None])
+
+    def pooled(self, values: np.ndarray) -> np.ndarray:
+        """Each cue's sum of the `values` (cues, columns) over the syllables around it."""
+        order, slots = self.numbers.argsort(), np.zeros(len(self), np.intp)
+        slots[order[1:]] = np.minimum(np.diff(self.numbers[order]), tuning.SYLLABLES_CUES).cumsum()
+        line = np.zeros((values.shape[1], slots.max() + 2 * tuning.SYLLABLES_CUES), np.float32)
+        line[:, slots + tuning.SYLLABLES_CUES] = values.T
+        return np.convolve(line.ravel(), _TRIANGLE, "same").reshape(line.shape).T[slots + tuning.SYLLABLES_CUES]
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -81,14 +92,16 @@ class CueMaker:
         self._fill_silence(sound[:, overlap:].reshape(len(sound), count, self.hop))
         self._before = sound[:, -overlap:]
         points, powers = np.zeros((count, len(sound) ** 2 + 1, BINS), np.float32), np.zeros(count)
-        first = 0
+        first, spectra = 0, np.zeros((0, 2, _PITCH_BINS.stop), np.float32)
         for view in self._views if count else ():
-            view.add(sound, overlap, self.made, points, first, powers)
+            spectra = view.add(sound, overlap, self.made, points, first, powers)
             first += len(view.hertz)
         weights = points[:, -1].reshape(-1, TILES, TILE_BINS) @ np.ones(TILE_BINS, np.float32)
         heard = np.flatnonzero(weights.sum(axis=1) > tuning.LEAST_POINTS)
         numbers, self.made = self.made + heard, self.made + count
-        return self._measured(points[heard], weights[heard], numbers, powers[heard])
+        low = hermitian.power(spectra[heard, :, _PITCH_BINS]) + np.float32(1e-30)
+        fundamentals = np.sqrt(low / low.sum(axis=1, keepdims=True))
+        return self._measured(points[heard], weights[heard], numbers, powers[heard], fundamentals)
 
     def _fill_silence(self, hops: np.ndarray) -> None:
         """Behind a closed gate a channel is exactly zero, and no signature can be compared with one of lower rank.
@@ -104,12 +117,16 @@ class CueMaker:
             return cues
         points = np.delete(cues.points, hermitian.rows_with(self.channels, channels), axis=1)
         points[:, :-1] /= hermitian.trace(points[:, :-1]) + np.float32(1e-20)
-        return self._measured(np.ascontiguousarray(points), cues.weights, cues.numbers, cues.powers)
+        return self._measured(np.ascontiguousarray(points), cues.weights, cues.numbers, cues.powers, cues.fundamentals)
 
-    def _measured(self, points: np.ndarray, weights: np.ndarray, numbers: np.ndarray, powers: np.ndarray) -> Cues:
+    def _measured(
+        self, points: np.ndarray, weights: np.ndarray, numbers: np.ndarray, powers: np.ndarray, fundamentals: np.ndarray
+    ) -> Cues:
         delays_ms, peaks = self.delay_meter.measure(points[:, :-1], points[:, -1:])
         bins, *pure = pure_points(points)
-        return Cues(points, weights, numbers, powers, delays_ms[:, 0], peaks[:, 0], bins // TILE_BINS, *pure)
+        return Cues(
+            points, weights, numbers, powers, fundamentals, delays_ms[:, 0], peaks[:, 0], bins // TILE_BINS, *pure
+        )
 
 
 class _View:
@@ -121,14 +138,15 @@ class _View:
         fading = ratio(-tuning.FADING_DB_PER_SECOND * stft.hop_seconds)
         self._numbers = np.array([view.rise, fading, tuning.OVER_FLOOR], np.float32)
 
-    def add(self, sound: Audio, start: int, made: int, points: np.ndarray, first: int, powers: np.ndarray) -> None:
-        """Fill in the bins from `first` on, of the cues whose new sound begins at sample `start`."""
+    def add(self, sound: Audio, start: int, made: int, points: np.ndarray, first: int, powers: np.ndarray) -> Spectra:
+        """Fill in the bins from `first` on, of the cues whose new sound begins at `start`. Returns the spectra."""
         stft = self._stft
         spectra = stft.analyse(sound, start - stft.hop, (sound.shape[1] - start) // stft.hop)
         span = round(FLOOR_SPAN_SECONDS / stft.hop_seconds)
         seen = made * len(spectra) // len(points)
         size, state = hermitian.typed_size(points), (self._peaks, self._minima, self._level, self._floor)
         _weigh(size, spectra, self._lowest, seen, span, self._numbers, *state, points, first, powers)
+        return spectra
 
 
 @kernel

@@ -103,8 +103,17 @@ def describe(contest: Contest, cues: Cues, place: int, rival: int) -> np.ndarray
         np.sqrt(histogram), means, deviations, np.log1p(ranked), np.log(sizes), abs(signatures.peaks[:2]).mean(axis=1),
         [(signatures.peaks[0] * signatures.peaks[1]).min(), np.sort(traits[0])[len(cues) * 9 // 10]],
         _peaks(contest, cues, pair), np.log([channels / 2, 1 + (channels > 2)]),
+        _pitches(cues.fundamentals[order], (by_cue * purity**2)[:, order]),
     )  # fmt: skip
     return np.concatenate([np.ravel(part) for part in parts], dtype=np.float32)
+
+
+def _pitches(fundamentals: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """How unlike in pitch the earlier and the later cues of the two are. `weights` (2, cues) are in order of time."""
+    early = weights * (weights.cumsum(axis=1) < weights.sum(axis=1, keepdims=True) / 2)
+    means = np.concatenate([early, weights - early, weights]) @ fundamentals + np.float32(1e-6)
+    means /= np.linalg.norm(means, axis=1, keepdims=True)
+    return np.log(1.001 - (means @ means.T)[[0, 0, 0, 1, 1, 2, 4], [1, 2, 3, 2, 3, 3, 5]])
 
 
 def _peaks(contest: Contest, cues: Cues, pair: list[int]) -> np.ndarray:

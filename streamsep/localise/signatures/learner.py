@@ -15,8 +15,8 @@ from streamsep.localise.signatures.cues import TILES, CueMaker, Cues
 from streamsep.localise.signatures.evidence import Contest
 from streamsep.localise.signatures.judge import Judge, trained_judge
 from streamsep.localise.signatures.memory import Memory
-from streamsep.localise.signatures.model import Fitter, Signatures, compete, score, won
-from streamsep.localise.signatures.trials import grown, seeds
+from streamsep.localise.signatures.model import Fitter, Signatures, compete, in_context, score, won
+from streamsep.localise.signatures.trials import grown, seeds, split
 from streamsep.tuning import learner as tuning
 
 
@@ -24,11 +24,10 @@ from streamsep.tuning import learner as tuning
 class Place:
     """`confidence` is the probability that it is a source of sound, and that no other place is the same source.
 
-    A place is given up under the confidence `least`. Its `heir` is the place that then has its sound.
+    Once it is given up, its `heir` is the place that has its sound.
     """
 
     confidence: float
-    least: float = tuning.GIVEN_UP
     heir: "Place | None" = None
 
     @property
@@ -49,11 +48,11 @@ class Learner:
     def __init__(
         self,
         maker: CueMaker,
+        pace: tuning.Pace,
         forgetting: Callable[[np.ndarray], None] = lambda rows: None,
         judge: Judge = trained_judge,
-        step_cues: int = tuning.LIVE_STEP_CUES,
     ) -> None:
-        self._longest_wait = tuning.LIVE_WAIT_CUES if step_cues == tuning.LIVE_STEP_CUES else tuning.FILE_WAIT_CUES
+        self._pace, self._least = pace, tuning.GIVEN_UP
         self.memory = Memory(maker.process(np.zeros((0, maker.channels), np.float32)))
         self._maker, self._whole, self.fitter = maker, self.memory, Fitter(maker, maker.channels)
         self.muted: tuple[int, ...] = ()
@@ -100,7 +99,7 @@ class Learner:
         if self._surprise > tuning.SURPRISING_POINTS and self._spare_trials >= 1:
             self._surprise, self._spare_trials = 1.0, self._spare_trials - 1
             self.review(self.memory.cues.numbers >= max(self._surprised_since, cues.numbers[-1] - tuning.PHRASE_CUES))
-        elif self._heard >= self._reviewed + min(max(wait, tuning.LEAST_WAIT_CUES), self._longest_wait):
+        elif self._heard >= self._reviewed + min(max(wait, tuning.LEAST_WAIT_CUES), self._pace.longest_wait_cues):
             self._reviewed = self._heard
             self.review()
 
@@ -126,9 +125,8 @@ class Learner:
         quiet = 0
         if not len(self.memory.cues):
             return
+        self._least = 0.5  # no more evidence will come
         for _ in range(tuning.MOST_LAST_REVIEWS):
-            for place in self.places:  # no more evidence will come
-                place.least = 0.5
             quiet = 0 if self.review() else quiet + 1
             if quiet >= max(tuning.LAST_REVIEWS, 2 * len(self.places)):
                 break
@@ -163,7 +161,7 @@ class Learner:
         blamed = rival < len(self.places) and masses[index] <= masses[rival]
         verdict = source * (distinct if blamed else 1)
         place.confidence = max(verdict, tuning.PATIENCE * place.confidence)
-        if place.confidence >= place.least * self._eagerness(len(self.places)):
+        if place.confidence >= self._least * self._eagerness(len(self.places)):
             return contest
         place.heir = self.places[rival] if rival < len(self.places) else None
         return self._without(contest, index)
@@ -175,11 +173,14 @@ class Learner:
 
     def _tried(self, contest: Contest, seed: np.ndarray | None) -> Contest:
         cues, new = self.memory.cues, len(self.places)
-        if seed is None:
-            tiles = seeds(contest, cues, self._rng, self._reviews)
-        else:
+        if seed is not None:
             tiles = seed[:, None, None] * np.ones(TILES, np.float32)
-        trial = self._contest(grown(self.fitter, contest, cues, tiles), contest)
+            trial = self._contest(grown(self.fitter, contest, cues, tiles), contest)
+        elif self._reviews % 4 == 3 and (halves := split(self.fitter, contest, cues, self._rng)):
+            trial = self._contest(halves)
+        else:
+            tiles = seeds(contest, cues, self._rng, self._reviews)
+            trial = self._contest(grown(self.fitter, contest, cues, tiles), contest)
         for sweeps in tuning.JOINT_SWEEPS:  # a doubtful trial gets more time
             for _ in range(sweeps):
                 trial = self._swept(trial)
@@ -187,7 +188,8 @@ class Learner:
             verdict = self._judge(trial, self.memory.cues, new, rival)
             if not tuning.DOUBTFUL < verdict.confidence < 1 - tuning.DOUBTFUL:
                 break
-        if verdict.confidence < tuning.ADMITTED * self._eagerness(len(self.places) + 1):
+        least = self._pace.admitted if seed is None else tuning.ADMITTED  # a newcomer's first words cannot wait
+        if verdict.confidence < least * self._eagerness(len(self.places) + 1):
             self._doubts.append(1 - (1 - verdict.confidence) * (1 - verdict.missing))
             return contest
         self.places.append(Place(verdict.confidence))
@@ -223,4 +225,6 @@ class Learner:
     def _swept(self, contest: Contest) -> Contest:
         if len(contest.signatures) == 1:
             return contest
-        return self._contest(self.fitter.fit(self.memory.cues.points, contest.signatures[:-1], contest.shares[:, :-1]))
+        cues = self.memory.cues
+        shares = in_context(contest.scores, contest.shares, cues)[:, :-1]
+        return self._contest(self.fitter.fit(cues.points, contest.signatures[:-1], shares))

@@ -26,7 +26,7 @@ from streamsep.dsp.lanes import (
     store,
     total,
 )
-from streamsep.localise.signatures.cues import BINS, TILES, VIEW_OF_TILE, CueMaker
+from streamsep.localise.signatures.cues import BINS, TILES, VIEW_OF_TILE, CueMaker, Cues
 from streamsep.tuning import learner as tuning
 from streamsep.tuning.learner import TILE_BINS
 
@@ -95,7 +95,8 @@ class Fitter:
         cosine, sine = np.cos(radians), np.sin(radians)
         around = _turned(self._borrowed(_turned(sums, cosine, -sine)), cosine, sine)
         around = hermitian.normalised(around + tuning.BACKGROUND_POINTS * background, 0)
-        covariances = (sums + tuning.BORROWED_POINTS * around) / (counts + tuning.BORROWED_POINTS)
+        borrowed = tuning.BORROWED_POINTS / (1 + counts / tuning.ENOUGH_POINTS)
+        covariances = (sums + borrowed * around) / (counts + borrowed)
         logs = np.einsum("kmf,kpf->km", np.log(sums[:, :channels] + 1e-9), counts) / (counts.sum(axis=-1) + 1e-9)
         gains = np.exp(logs / 2) / np.sqrt(np.exp(logs).sum(axis=1, keepdims=True))
         return _signatures(covariances + tuning.BLUR * background, counts[:, 0], gains, delays_ms, peaks)
@@ -178,6 +179,13 @@ def _compete(scores: np.ndarray, weights: np.ndarray, shares: np.ndarray) -> Non
         for k in range(places):
             store(lows[k] * priors[k] / low, shares, n, k, 0)
             store(highs[k] * priors[k] / high, shares, n, k, top)
+
+
+def in_context(scores: np.ndarray, shares: np.ndarray, cues: Cues) -> np.ndarray:
+    """The `shares` again, with each place favoured as far as it has won the cues around."""
+    around = cues.pooled(won(shares, cues.weights)) + np.float32(2 * tuning.LEAST_POINTS)
+    favour = tuning.CONTEXT_WEIGHT * np.log(around / around.max(axis=1, keepdims=True) + tuning.LEAST_CONTEXT)
+    return compete(scores + favour[..., None], cues.weights)
 
 
 def won(shares: np.ndarray, weights: np.ndarray) -> np.ndarray:

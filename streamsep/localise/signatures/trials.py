@@ -1,7 +1,8 @@
-"""Where a new place might be: a signature is grown from a seed of sound, against the places as they stand."""
+"""Where a new place might be: a signature is grown from a seed of sound, or a place is split in two."""
 
 import numpy as np
 
+from streamsep.dsp import hermitian
 from streamsep.localise.signatures.cues import TILES, Cues
 from streamsep.localise.signatures.evidence import Contest
 from streamsep.localise.signatures.model import Fitter, Signatures, compete, score, won
@@ -11,7 +12,7 @@ from streamsep.tuning import learner as tuning
 def seeds(contest: Contest, cues: Cues, rng: np.random.Generator, turn: int) -> np.ndarray:
     """The tiles (cues, SEEDS, TILES) of a few seeds, most likely from the sound that is explained worst.
 
-    In turn, a seed is one cue, the cues at one delay, the pure points at one pan, or a phrase.
+    In turn, a seed is one cue, the cues at one delay, or the pure points at one pan.
     """
     tiles = np.zeros((len(cues), tuning.SEEDS, TILES), np.float32)
     if turn % 4 == 2:
@@ -26,8 +27,7 @@ def seeds(contest: Contest, cues: Cues, rng: np.random.Generator, turn: int) -> 
     else:
         totals, gains = cues.weights.sum(axis=1), (contest.held - contest.scores[:, -1]).sum(axis=1)
         odds = totals * np.exp(-tuning.CURIOSITY * (gains / totals).argsort().argsort() / len(cues))
-        reach = tuning.PHRASE_CUES / 2 if turn % 4 else 0
-        tiles[abs(cues.numbers[:, None] - _drawn(rng, cues.numbers, odds)) <= reach] = 1
+        tiles[cues.numbers[:, None] == _drawn(rng, cues.numbers, odds)] = 1
     return tiles
 
 
@@ -42,6 +42,43 @@ def _astray(owners: np.ndarray, values: np.ndarray, weights: np.ndarray, width: 
 def _drawn(rng: np.random.Generator, values: np.ndarray, odds: np.ndarray) -> np.ndarray:
     running = odds.cumsum(dtype=float)
     return values[np.searchsorted(running, rng.random(tuning.SEEDS) * running[-1])]
+
+
+def split(fitter: Fitter, contest: Contest, cues: Cues, rng: np.random.Generator) -> Signatures | None:
+    """All the signatures, with one place divided where its cues differ most. The lesser part comes last.
+
+    Two who face each other across a pair differ too little for any seed to grow. But a turn of one leaves the same
+    residue in each bin as their other turns do, and the principal component of the residues shows that.
+    """
+    shares, labels = contest.shares[:, :-1], won(contest.shares, cues.weights)
+    owners = labels.argmax(axis=1)
+    place = owners[rng.integers(len(owners))]
+    rows = np.flatnonzero(owners == place)
+    if place == shares.shape[1] or len(rows) < tuning.PHRASE_CUES:
+        return None
+    rows = rows[np.argsort(cues.numbers[rows])[-tuning.SPLIT_CUES :]]
+    numbers, component = cues.numbers[rows], np.zeros((len(cues), 1), np.float32)
+    likeness = _likeness(cues.points[rows], shares[rows, place])
+    likeness *= abs(numbers[:, None] - numbers) > tuning.UNRELATED_CUES
+    component[rows] = rng.standard_normal((len(rows), 1))
+    for _ in range(tuning.POWER_STEPS):
+        component[rows] = likeness @ cues.pooled(component / (np.linalg.norm(component) + 1e-20))[rows]
+    sides = np.sign(cues.pooled(component)[:, 0])
+    sides = -sides if sides @ labels[:, place] > 0 else sides
+    shares = np.concatenate([shares, shares[:, [place]] * (sides > 0)[:, None, None]], axis=1)
+    shares[:, place] *= (sides < 0)[:, None]
+    return fitter.fit(cues.points, contest.signatures[[*range(shares.shape[1] - 1), place]], shares)
+
+
+def _likeness(points: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """The products (cues, cues) of the points' standardised residues, in the powers and against the first channel."""
+    weights = points[:, -1:] * shares.repeat(tuning.TILE_BINS, axis=1)[:, None]
+    residues, each = points[:, : 3 * hermitian.size(points) - 2].copy(), weights / (weights.sum(axis=0) + 1e-9)
+    residues -= np.einsum("npf,nqf->pf", residues, each)
+    residues *= 1 / np.sqrt(np.einsum("npf,npf,nqf->pf", residues, residues, each) + 1e-4)
+    residues *= weights / np.sqrt(weights.sum(axis=2, keepdims=True) + tuning.SURPRISING_POINTS / 3)
+    flat = residues.reshape(len(residues), -1)
+    return flat @ flat.T
 
 
 def grown(fitter: Fitter, contest: Contest, cues: Cues, seeds: np.ndarray) -> Signatures:
