@@ -4,11 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamsep.dsp.bands import smoothed
 from streamsep.dsp.levels import speaking_level
 from streamsep.dsp.recordings import excerpts
 from streamsep.localise.survey import Survey
 from streamsep.results import Audio, Recording
 from streamsep.tuning import separation as tuning
+from streamsep.tuning.learner import LEAST_POINTS
 
 Span = tuple[int, int]
 
@@ -34,10 +36,18 @@ def _clearest_steps(found: Survey) -> np.ndarray:
     return np.sort(np.argsort(-whole, axis=0)[: round(tuning.EXEMPLAR_SECONDS / found.step_seconds)], axis=0)
 
 
-def without_pauses(clips: Audio, found: Survey) -> Audio:
-    """The exemplars' images (places, M, samples), silent in the steps that hold only what leaks from the others."""
-    sounding = np.take_along_axis(speaking(found), _clearest_steps(found), axis=0).T
-    return clips * sounding[:, None, np.arange(clips.shape[2]) * sounding.shape[1] // clips.shape[2]]
+def without_leakage(clips: Audio, found: Survey, rate: int) -> Audio:
+    """The exemplars' images (places, M, samples), turned down wherever the place has less of the sound than usual."""
+    hop, sounding = found.listener.maker.hop, np.take_along_axis(speaking(found), _clearest_steps(found), axis=0).T
+    cues, gains = np.arange(0, clips.shape[2], hop), np.empty(clips.shape[::2], np.float32)
+    for place, spans in enumerate(clearest_spans(found, rate)):
+        steps, within = np.divmod(cues, spans[0][1] - spans[0][0])
+        labels = found.labels.take((np.array(spans)[steps, 0] + within) // hop, axis=0, mode="clip")
+        labels = smoothed(labels.T, tuning.SYLLABLE_CUES)
+        shares = labels[place] / (labels.sum(axis=0) + LEAST_POINTS / 2)
+        kept = np.minimum(1, shares / (np.quantile(shares, 0.75) + 1e-3)) ** 2 * sounding[place, steps]
+        gains[place] = np.interp(np.arange(clips.shape[2]), cues + hop / 2, kept)
+    return clips * gains[:, None]
 
 
 def clearest_spans(found: Survey, rate: int) -> list[list[Span]]:

@@ -21,7 +21,7 @@ from streamsep.localise.doubts import doubted, made_up
 from streamsep.localise.survey import Survey, survey
 from streamsep.models.runtime import Network
 from streamsep.options import Options
-from streamsep.pipeline.exemplars import Exemplar, Span, clearest_spans, read_exemplars, speaking, without_pauses
+from streamsep.pipeline.exemplars import Exemplar, Span, clearest_spans, read_exemplars, speaking, without_leakage
 from streamsep.pipeline.lags import lined_up, with_lags
 from streamsep.pipeline.segment import separate_segment
 from streamsep.progress import Progress, divided
@@ -141,7 +141,7 @@ def _people(found: Survey, clips: Audio, recording: Recording, options: Options)
     """Judged on each place's clearest seconds (places, M, samples)."""
     people, passed_over = People(found.layout, []), 0.0
     if found.layout.sources:
-        clips = without_pauses(clips, found)
+        clips = without_leakage(clips, found, recording.rate)
         # A microphone that is there throughout makes the better track, unless another is far nearer.
         clips[:, [absence.channel for absence in found.listener.absences.found]] *= ratio(-OWN_MICROPHONE_DB / 2)
         people, passed_over = find_people(recording, found, clips, options.sources)

@@ -14,6 +14,7 @@ from streamsep.results import Recording, Source
 from streamsep.talkers.identity import Person, Turn
 from streamsep.talkers.voice import voice_sums
 from streamsep.tuning import talkers as tuning
+from streamsep.tuning.separation import SPEAKING_SHARE
 
 
 class Stay(NamedTuple):
@@ -35,7 +36,8 @@ def heard_turns(recording: Recording, found: Survey, sources: Mapping[int, Sourc
     hop, alone = found.listener.maker.hop, found.labels > tuning.ALONE_SHARE * found.labels.sum(axis=1, keepdims=True)
     heard = []
     for place in sources:
-        cues = np.flatnonzero(alone[:, place])
+        won = found.labels[:, place] * alone[:, place]
+        cues = np.flatnonzero(won * won.sum() > SPEAKING_SHARE * (won @ won))  # noise wins a few points now and then
         runs = np.split(cues, np.flatnonzero(np.diff(cues) > tuning.HANDOVER_CUES) + 1)
         heard += [(place, run[: tuning.TURN_CUES], run[-1] + 1) for run in runs if len(run) >= tuning.LEAST_TURN_CUES]
     heard.sort(key=lambda each: each[1][0])

@@ -101,6 +101,7 @@ LAST_SEGMENT_SHARE = 1.25  # the last segment may be this much longer, so that n
 FADE_SECONDS = 1.0  # longer than any window
 EXEMPLAR_SECONDS = 8  # of a place's clearest sound show whether it is a person
 SCARCE_SECONDS = 4  # a segment with less of someone's speech is given so much of their exemplar
+SYLLABLE_CUES = 3  # a place's share of its exemplar is taken over so many
 SPLICE_SECONDS = 0.02  # a fade that hides a cut, and takes little speech
 SPEAKING_SHARE = 0.1  # of the evidence that a talker usually gives in a second of speech
 SAMPLES_PER_CORE = 192_000  # talkers times channels times hertz; a segment of this many takes about 140 MiB
