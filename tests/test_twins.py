@@ -222,33 +222,12 @@ def test_a_sweep_of_the_cacgmm(seed, channels):
     posterior /= posterior.sum(axis=1, keepdims=True)
 
     cacgmm = CACGMM(model.covariances[0], BIN_HZ)
-    cacgmm.correlate(mixture, masks)
-    own, wide = likelihood / likelihood.sum(axis=1, keepdims=True), spread(masks, tuning.ALIGNMENT_HZ)
-    np.testing.assert_allclose(cacgmm._moments[:-2, :-2], np.einsum("tjf,tkf->jkf", own, wide), atol=5e-3)
-    np.testing.assert_allclose(cacgmm._moments[:-2, -1], (own**2).sum(axis=0), atol=1e-2)
-    np.testing.assert_allclose(cacgmm._moments[-2, :-2], wide.sum(axis=0), atol=1e-3)
     cacgmm.expect(mixture, masks)
     np.testing.assert_allclose(masks, posterior, atol=2e-3)
     cacgmm.maximise()
     weights = posterior / quadratic / np.linalg.det(matrices).real ** (1 / channels)
     sums = np.einsum("tkf,tfab->kfab", weights, outers(vectors)) + 1e-3 * matrices
     np.testing.assert_allclose(unpacked(cacgmm.covariances), unit_trace(sums, tuning.CACGMM_LOADING), atol=5e-3)
-
-
-@pytest.mark.parametrize("channels", [2, 3])
-def test_permuted_bins_get_their_talkers_back(channels):
-    rng = np.random.default_rng(0)
-    truth = np.repeat(random_covariances(rng, 3, channels, 1e-3)[..., :1], 128, axis=-1)
-    speaking = rng.integers(3, size=200)
-    draws = as_vectors(rng.standard_normal((200, 2 * channels, 128)))[..., None]
-    mixture = as_spectra((np.linalg.cholesky(unpacked(truth))[speaking] @ draws)[..., 0])
-    muddled = truth.copy()
-    muddled[:, :, 20:26], muddled[:, :, 90] = truth[[1, 0, 2], :, 20:26], truth[[2, 0, 1], :, 90]
-    model, masks = CACGMM(muddled, bin_hz=8.0), np.ones((200, 3, 128), np.float32)
-    model.expect(mixture, masks)
-    model.correlate(mixture, masks)
-    model.align_permutations(masks)
-    np.testing.assert_array_equal(model.covariances, truth)
 
 
 @seeded

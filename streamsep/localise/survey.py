@@ -41,14 +41,21 @@ class Survey:
 
     def over(self, spans: list[tuple[int, int]]) -> Steering:
         """The steering of these spans of samples, joined end to end."""
+        cues = self._cues(spans)
+        steps, cue_seconds = -(-len(cues) // tuning.FOLLOWING_CUES), self.listener.cue_seconds
+        middles = cues[((np.arange(steps) + 0.5) * len(cues) / steps).astype(int)] * cue_seconds
+        labels = Labels(np.arange(len(cues)), self.labels_over(spans), cue_seconds)
+        return replace(self.steering.at(middles / self.step_seconds - 0.5), presence=labels.presence)
+
+    def labels_over(self, spans: list[tuple[int, int]]) -> np.ndarray:
+        """Likewise the labels."""
+        return self.labels.take(np.rint(self._cues(spans)).astype(int), 0, mode="clip")
+
+    def _cues(self, spans: list[tuple[int, int]]) -> np.ndarray:
         hop, (starts, ends) = self.listener.maker.hop, np.transpose(spans)
         joints = np.cumsum(ends - starts)
         ticks = np.arange(0, joints[-1], hop)
-        cues = (ticks + (ends - joints)[np.searchsorted(joints, ticks, "right")]) / hop
-        steps, cue_seconds = -(-len(cues) // tuning.FOLLOWING_CUES), self.listener.cue_seconds
-        middles = cues[((np.arange(steps) + 0.5) * len(cues) / steps).astype(int)] * cue_seconds
-        labels = Labels(np.arange(len(cues)), self.labels.take(np.rint(cues).astype(int), 0, mode="clip"), cue_seconds)
-        return replace(self.steering.at(middles / self.step_seconds - 0.5), presence=labels.presence)
+        return (ticks + (ends - joints)[np.searchsorted(joints, ticks, "right")]) / hop
 
 
 class _History:

@@ -127,8 +127,7 @@ def _joined(found: Survey, parts: list[Exemplar]) -> tuple[Audio, SpatialModel]:
 def _exemplars_alone(found: Survey, rate: int, exemplars: list[Exemplar]) -> Audio:
     """Each place's image in its own exemplar. With several segments, who is who must be known from the first on."""
     sound, model = _joined(found, exemplars)
-    model.steps = model.steps[:1]  # the first estimate is enough to tell that
-    parts = np.split(separate_segment(sound, rate, model, None), len(exemplars), axis=2)
+    parts = np.split(separate_segment(sound, rate, model, None, rough=True), len(exemplars), axis=2)
     return np.stack([part[place] for place, part in enumerate(parts)])
 
 

@@ -19,32 +19,32 @@ from streamsep.separation.prior import Prior
 from streamsep.separation.recipe import run_recipe, step_bins
 from streamsep.separation.wiener import TINY
 from streamsep.spatial.background import Noise, NoiseMeter, masked_covariances
-from streamsep.spatial.cacgmm import CACGMM
+from streamsep.spatial.cacgmm import CACGMM, sharpened
 from streamsep.spatial.model import SpatialModel
 from streamsep.tuning import separation as tuning
 from streamsep.tuning.separation import SPEECH_RATE, Step
 
 
-def separate_segment(sound: Audio, rate: int, model: SpatialModel, prior: Prior | None) -> Audio:
-    """The images (talkers, M, samples) in `sound` (M, samples)."""
+def separate_segment(sound: Audio, rate: int, model: SpatialModel, prior: Prior | None, rough: bool = False) -> Audio:
+    """The images (talkers, M, samples) in `sound` (M, samples). `rough` ones are the first estimate, with no treble."""
     sound = np.subtract(sound, _offset(sound, rate), order="C")
     if model.projections is not None:  # exact at any level and rate
         return run_recipe(Segment(sound, rate), model, model.steps, prior)
     peak = np.abs(sound).max()
     level = peak * (sound / peak).std() if peak else np.float32(1)
     sound /= level
+    steps = model.steps[:1] if rough else model.steps
     if rate <= SPEECH_RATE:
-        images = run_recipe(Segment(sound, rate), model, model.steps, prior)
+        images = run_recipe(Segment(sound, rate), model, steps, prior)
     else:
         low = _resampled(sound, rate, SPEECH_RATE, -(-sound.shape[1] * SPEECH_RATE // rate))
-        low_images = run_recipe(Segment(low, SPEECH_RATE), model, model.steps, prior)
-        sound -= _resampled(low, SPEECH_RATE, rate, sound.shape[1])
-        images = run_recipe(
-            Segment(sound, rate, np.concatenate([low_images, [low - low_images.sum(axis=0)]])),
-            model,
-            [model.treble],
-            None,
-        )
+        low_images = run_recipe(Segment(low, SPEECH_RATE), model, steps, prior)
+        if rough:
+            images = np.zeros((len(low_images), *sound.shape), np.float32)
+        else:
+            sound -= _resampled(low, SPEECH_RATE, rate, sound.shape[1])
+            classes = np.concatenate([low_images, [low - low_images.sum(axis=0)]])
+            images = run_recipe(Segment(sound, rate, classes), model, [model.treble], None)
         for image, low_image in zip(images, low_images, strict=True):
             image += _resampled(low_image, SPEECH_RATE, rate, sound.shape[1])
     images *= level if peak else 0
@@ -141,10 +141,11 @@ class _SegmentFrames:
         speech = power > np.maximum(pause, self.noise().power.sum(axis=1) * ratio(tuning.OVER_NOISE_DB))
         heard, masks = self.mixture[speech], np.ones((len(power), steering.talkers, self.stft.bins), np.float32)
         own, present = masks[speech], steering.present(np.flatnonzero(speech) * self.stft.hop_seconds)
-        for sweep in range(tuning.CLUSTER_SWEEPS):
-            if sweep in tuning.ALIGNED_SWEEPS:
-                model.correlate(heard, own)
-                model.align_permutations(own)
+        own *= present
+        model.expect(heard, own, learn=False)
+        clear = own[..., slice(*np.searchsorted(self.stft.hertz, tuning.CLEAR_HZ))]
+        own[:] = sharpened(clear.mean(axis=2, keepdims=True))
+        for _ in range(tuning.CLUSTER_SWEEPS):
             own *= present
             model.expect(heard, own)
             model.maximise()

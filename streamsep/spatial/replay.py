@@ -4,6 +4,8 @@ Every hop does the same small amount of work, so relearning never stalls the sou
 most frames gives up their oldest, so one who is silent for an hour is still remembered.
 """
 
+from functools import cached_property
+
 import numpy as np
 
 from streamsep.dsp.stft import STFT, Spectra
@@ -36,13 +38,13 @@ class ReplayBuffer:
         if steering is self._steering:
             return False
         self._steering, delays, same_talkers = steering, steering.delays_ms[0], talkers == self._talkers
+        vars(self).pop("_direct", None)
         if same_talkers:
             away = np.abs(delays - self._delays).max(axis=1) > tuning.REPLAY_MOVED_MS
             self._left_at = np.where(away, np.minimum(self._left_at, now), np.inf)
             moved = self._left_at < now - tuning.MOVED_SECONDS
             if not moved.any():
                 return False
-        self._direct = steering.covariances(self._stft.hertz, tuning.DIRECT_LOADING)[0]
         start = self._direct.copy()
         if same_talkers:
             start += np.where(moved, tuning.MOVER_TRUST, 1)[:, None, None] * (self._model.covariances - start)
@@ -56,9 +58,13 @@ class ReplayBuffer:
             # What was learnt has a newcomer's first words mixed into it, so nothing is kept but the frames.
             self._masks = np.zeros((tuning.REPLAY_FRAMES, len(talkers), self._stft.bins), np.float32)
             self._talkers, self._delays, self._left_at = talkers, delays.copy(), np.full(len(talkers), np.inf)
-        self._model: CACGMM = CACGMM(start, self._stft.bin_hz)
+        self._model: CACGMM = CACGMM(start, self._stft.bin_hz, tuning.LEAST_ONLINE_PRIOR)
         self._position = self._sweeps = 0
         return True
+
+    @cached_property
+    def _direct(self) -> np.ndarray:
+        return self._steering.covariances(self._stft.hertz, tuning.DIRECT_LOADING)[0]
 
     def mute(self, heard: np.ndarray | None) -> None:
         """From the next `follow` on, start again with the frames times `heard` (2 * M, 1), if that is given."""
@@ -85,21 +91,17 @@ class ReplayBuffer:
         model = self._model
         pace = tuning.REPLAYED_FRAMES_PER_SECOND * (tuning.HURRY if self._sweeps < tuning.HURRIED_SWEEPS else 1)
         part = slice(self._position, min(self._position + round(pace * self._stft.hop_seconds), self._filled))
-        aligning = (self._sweeps + 1) % tuning.ALIGN_EVERY == 0
         if not self._position:
             middles = self._heard_at[: self._filled] - self._stft.size / self._stft.rate / 2
             self._masks[: self._filled] *= self._steering.present(middles)
         frames = self._frames[part] if self._heard is None else self._frames[part] * self._heard
-        (model.correlate if aligning else model.expect)(frames, self._masks[part])
+        model.expect(frames, self._masks[part])
         self._position = part.stop
         if self._position == self._filled:
             self._position, self._sweeps = 0, self._sweeps + 1
-            if aligning:
-                model.align_permutations(self._masks[: self._filled])
-            else:
-                model.maximise()
-                if (weight := tuning.GUESS_WEIGHT * (1 - self._filled / tuning.ENOUGH_FRAMES)) > 0:
-                    model.restart(model.covariances + np.float32(weight) * (self._direct - model.covariances))
+            model.maximise()
+            if (weight := 1 - self._filled / tuning.ENOUGH_FRAMES) > 0:
+                model.restart(model.covariances + np.float32(weight) * (self._direct - model.covariances))
         return model
 
     def _forget(self, stale: np.ndarray) -> None:

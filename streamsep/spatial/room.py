@@ -8,6 +8,7 @@ from streamsep.dsp.lanes import LANES, filled, load, sqrt, store
 from streamsep.dsp.stft import Spectra
 from streamsep.localise.steering import Steering
 from streamsep.spatial.background import Noise
+from streamsep.spatial.cacgmm import sharpened
 from streamsep.spatial.model import Frames
 from streamsep.tuning import separation as tuning
 
@@ -30,7 +31,7 @@ class RoomModel:
 
     def first_estimate(self, frames: Frames) -> tuple[np.ndarray, np.ndarray]:
         covariances, masks = frames.cluster(self.steering)
-        return covariances, masks * hermitian.power(frames.mixture)[:, None]
+        return covariances, sharpened(masks) * hermitian.power(frames.mixture)[:, None]
 
     def covariances(self, frames: Frames, images: Spectra, powers: np.ndarray) -> np.ndarray:
         """From the points where each talker stands out. Loud points count by amplitude, so that no few decide."""

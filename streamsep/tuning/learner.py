@@ -102,6 +102,7 @@ STEP_SECONDS = 1.0  # of a survey
 RECENT_CUES = 128  # a stream keeps this much sound: enough to learn it again, or to know a voice
 # A place is present if it has a fair share of a syllable up to a quarter of a second away.
 FAIR_SHARE, POOLED_CUES, PRESENT_CUES, ABSENT = 0.15, 5, 4, 0.002
+CROWDED = 0.3  # everyone is this far present when two are, and wholly when three are
 
 # --- Exact pans, in degrees and seconds
 

@@ -77,16 +77,16 @@ DAMPING = 0.3  # of the variance update: it leaves alone a talker too faint for 
 
 PANNED_LOADING = 1e-4  # the error of a pan
 LEAST_PAN_DEGREES = 3.0  # closer pans share their sound, since their inverse would amplify all else by over 25 dB
-DIRECT_LOADING = 0.2  # the reverberation, while only the direct path is known
+DIRECT_LOADING = 0.1  # the reverberation, while only the direct path is known
 MASKED_LOADING, IMAGE_LOADING, CACGMM_LOADING = 1e-3, 3e-4, 1e-4  # the better the evidence, the less
 LEAST_LOADING = 2e-5  # what single precision can still invert
 QUIET_DB = 1.5  # points up to this far over the noise floor give the noise's covariance
 
 # --- The cACGMM
 
-CLUSTER_SWEEPS, ALIGNED_SWEEPS, TREBLE_SWEEPS = 10, (2, 5), 4  # permutations show after a few, and are gone after two
+CLUSTER_SWEEPS, TREBLE_SWEEPS = 10, 4
+CLEAR_HZ = (300, 4000)  # here direct paths tell talkers apart best, so the first sweep's priors come from here
 NEIGHBOUR_HZ = 400.0  # a point's prior comes from this far around it: about a formant
-ALIGNMENT_HZ = 1000.0  # wider than any run of permuted bins
 PAUSE_DB, OVER_NOISE_DB = (
     -35.0,
     6.0,
@@ -132,13 +132,13 @@ EARLIEST_SHARE = 0.75  # of a hop, that sound may be read before it is final; th
 REPLAY_FRAMES = 256  # 16 s of speech
 REPLAY_SPACING_SECONDS = 0.064  # closer frames overlap too much to teach anything new
 REPLAYED_FRAMES_PER_SECOND = 280  # a sweep in under a second
-ALIGN_EVERY = 5  # one sweep in this many looks for permuted bins
+LEAST_ONLINE_PRIOR = 0.01  # lets a talker win back the bins that they lost while little had been heard
 PEAK_SECONDS = 2.0  # in a stream, a pause is judged against a peak that fades in this time
 REPLAY_MOVED_MS, RECENT_SECONDS = 0.08, 3.0  # a talker who moves this far is learnt anew, from their last moments
 MOVED_SECONDS = 1.5  # a shorter excursion is the estimate's, not the talker's
 MOVER_TRUST = 0.7  # the share of their covariance that they keep
 HURRIED_SWEEPS, HURRY = 10, 5  # after any change the first sweeps go faster
-ENOUGH_FRAMES, GUESS_WEIGHT = 96, 0.6  # fewer frames fit in many wrong ways, so the direct path keeps some weight
+ENOUGH_FRAMES = 96  # fewer frames fit in many wrong ways, so the direct path keeps some weight
 
 # --- The geometric method
 

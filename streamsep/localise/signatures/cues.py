@@ -4,6 +4,7 @@ A cue is (M * M + 1, bins): in each bin a packed outer product of unit trace, an
 same at any sample rate. They come view by view, from low to high.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -57,13 +58,17 @@ class Cues:
         owners = (best * np.arange(shares.shape[1], dtype=np.float32)[:, None]).max(axis=1).astype(np.intp)
         return owners.take(self.pure_tiles + TILES * np.arange(len(self))[:, None])
 
-    def pooled(self, values: np.ndarray) -> np.ndarray:
-        """Each cue's sum of the `values` (cues, columns) over the syllables around it."""
-        order, slots = self.numbers.argsort(), np.zeros(len(self), np.intp)
-        slots[order[1:]] = np.minimum(np.diff(self.numbers[order]), tuning.SYLLABLES_CUES).cumsum()
-        line = np.zeros((values.shape[1], slots.max() + 2 * tuning.SYLLABLES_CUES), np.float32)
-        line[:, slots + tuning.SYLLABLES_CUES] = values.T
-        return np.convolve(line.ravel(), _TRIANGLE, "same").reshape(line.shape).T[slots + tuning.SYLLABLES_CUES]
+    def pooling(self) -> Callable[[np.ndarray], np.ndarray]:
+        """A function from values (cues, columns) to each cue's sum of them over the syllables around it."""
+        order, slots = self.numbers.argsort(), np.full(len(self), tuning.SYLLABLES_CUES)
+        slots[order[1:]] += np.minimum(np.diff(self.numbers[order]), tuning.SYLLABLES_CUES).cumsum()
+
+        def pooled(values: np.ndarray) -> np.ndarray:
+            line = np.zeros((values.shape[1], slots[order[-1]] + tuning.SYLLABLES_CUES), np.float32)
+            line[:, slots] = values.T
+            return np.convolve(line.ravel(), _TRIANGLE, "same").reshape(line.shape).T[slots]
+
+        return pooled
 
     def __len__(self) -> int:
         return len(self.numbers)

@@ -19,6 +19,8 @@ from streamsep.localise.signatures.model import Fitter, Signatures, compete, in_
 from streamsep.localise.signatures.trials import grown, seeds, split
 from streamsep.tuning import learner as tuning
 
+_WHOLE_CUE = np.ones(TILES, np.float32)
+
 
 @dataclass(eq=False)
 class Place:
@@ -173,13 +175,10 @@ class Learner:
 
     def _tried(self, contest: Contest, seed: np.ndarray | None) -> Contest:
         cues, new = self.memory.cues, len(self.places)
-        if seed is not None:
-            tiles = seed[:, None, None] * np.ones(TILES, np.float32)
-            trial = self._contest(grown(self.fitter, contest, cues, tiles), contest)
-        elif self._reviews % 4 == 3 and (halves := split(self.fitter, contest, cues, self._rng)):
+        if seed is None and self._reviews % 4 == 3 and (halves := split(self.fitter, contest, cues, self._rng)):
             trial = self._contest(halves)
         else:
-            tiles = seeds(contest, cues, self._rng, self._reviews)
+            tiles = seeds(contest, cues, self._rng, self._reviews) if seed is None else seed[:, None, None] * _WHOLE_CUE
             trial = self._contest(grown(self.fitter, contest, cues, tiles), contest)
         for sweeps in tuning.JOINT_SWEEPS:  # a doubtful trial gets more time
             for _ in range(sweeps):

@@ -183,7 +183,7 @@ def _compete(scores: np.ndarray, weights: np.ndarray, shares: np.ndarray) -> Non
 
 def in_context(scores: np.ndarray, shares: np.ndarray, cues: Cues) -> np.ndarray:
     """The `shares` again, with each place favoured as far as it has won the cues around."""
-    around = cues.pooled(won(shares, cues.weights)) + np.float32(2 * tuning.LEAST_POINTS)
+    around = cues.pooling()(won(shares, cues.weights)) + np.float32(2 * tuning.LEAST_POINTS)
     favour = tuning.CONTEXT_WEIGHT * np.log(around / around.max(axis=1, keepdims=True) + tuning.LEAST_CONTEXT)
     return compete(scores + favour[..., None], cues.weights)
 

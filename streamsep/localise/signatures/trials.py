@@ -57,13 +57,13 @@ def split(fitter: Fitter, contest: Contest, cues: Cues, rng: np.random.Generator
     if place == shares.shape[1] or len(rows) < tuning.PHRASE_CUES:
         return None
     rows = rows[np.argsort(cues.numbers[rows])[-tuning.SPLIT_CUES :]]
-    numbers, component = cues.numbers[rows], np.zeros((len(cues), 1), np.float32)
+    numbers, component, pooled = cues.numbers[rows], np.zeros((len(cues), 1), np.float32), cues.pooling()
     likeness = _likeness(cues.points[rows], shares[rows, place])
     likeness *= abs(numbers[:, None] - numbers) > tuning.UNRELATED_CUES
     component[rows] = rng.standard_normal((len(rows), 1))
     for _ in range(tuning.POWER_STEPS):
-        component[rows] = likeness @ cues.pooled(component / (np.linalg.norm(component) + 1e-20))[rows]
-    sides = np.sign(cues.pooled(component)[:, 0])
+        component[rows] = likeness @ pooled(component / (np.linalg.norm(component) + 1e-20))[rows]
+    sides = np.sign(pooled(component)[:, 0])
     sides = -sides if sides @ labels[:, place] > 0 else sides
     shares = np.concatenate([shares, shares[:, [place]] * (sides > 0)[:, None, None]], axis=1)
     shares[:, place] *= (sides < 0)[:, None]
