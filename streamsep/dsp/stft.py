@@ -102,7 +102,7 @@ class STFT:
         size = 2 * scipy.fft.next_fast_len(round(rate * seconds / 2), real=True)
         return cls(rate, size, hop, min(latency, size))
 
-    @property
+    @cached_property
     def bins(self) -> int:
         return self.size // 2 + 1
 
@@ -110,7 +110,7 @@ class STFT:
     def bin_hz(self) -> float:
         return self.rate / self.size
 
-    @property
+    @cached_property
     def hop_seconds(self) -> float:
         return self.hop / self.rate
 

@@ -135,7 +135,7 @@ class ActivityMeter:
 
 def with_floor(tracks: Audio, rest: Audio, channels: Sequence[int]) -> Audio:
     """The tracks as the meter should hear them, each with a little of the rest at its microphone, if that is known."""
-    return tracks + np.float32(ratio(tuning.REST_DB / 2)) * rest.T[list(channels)].T if channels else tracks
+    return tracks + np.float32(ratio(tuning.REST_DB / 2)) * rest.take(channels, axis=1) if channels else tracks
 
 
 def _speech(turns: NDArray[np.float64], usual: float) -> NDArray[np.float64]:

@@ -23,12 +23,15 @@ class View:
 class Pace:
     """The learner is fed so many cues at a time, and reviews after at most so many.
 
+    Until then, the wait for a review is the share `slowing` of the time since a change.
+
     The long frames that show a late channel `overlap` so many times. A place that no surprise has prompted is
     `admitted` at this confidence, which is higher where a wrong one would have a track.
     """
 
     step_cues: int
     longest_wait_cues: int
+    slowing: float
     overlap: int
     admitted: float
 
@@ -50,7 +53,6 @@ PAN_VARIANCE = 1000.0  # in square degrees, if all of a point's power lay off th
 
 NEIGHBOUR_HZ, FAR_SHARE = 500.0, 0.2  # a bin borrows from this far around it, and somewhat from all bins
 BORROWED_POINTS, BACKGROUND_POINTS = 10.0, 1.0  # what a bin's neighbours count for, and the background among them
-ENOUGH_POINTS = 20.0  # halve that; if every place stayed blurred, they would divide by sharpness and not by source
 BLUR = 0.02  # of the background in every signature, which bounds its sharpness
 BACKGROUND_INCOHERENCE, BACKGROUND_LOADING = 0.25, 1e-3  # so that it is broader than any place, even a lone one
 EVIDENCE_PER_POINT = 0.6  # neighbouring bins are not independent
@@ -74,12 +76,12 @@ JOINT_SWEEPS, DOUBTFUL = (
 # --- Reviews. Their pace is counted in cues, so a pause costs nothing.
 
 # Nobody waits for a file's answer, and fewer calls cost less. Even so, each cue is remembered through two reviews.
-LIVE_PACE, FILE_PACE = Pace(2, 64, 4, 0.8), Pace(16, 176, 1, 0.6)
-SLOWING, LEAST_WAIT_CUES = 1 / 6, 4  # the wait is this share of the time since a change
+LIVE_PACE, FILE_PACE = Pace(2, 64, 1 / 6, 4, 0.8), Pace(16, 176, 1 / 3, 1, 0.6)
+LEAST_WAIT_CUES = 4
 # Sound is surprising when so many points, a syllable's worth, are explained only this share as well as usual.
 SURPRISING_POINTS, SURPRISING_SHARE, LEAST_GAIN = 150.0, 0.4, 0.1
 SPARE_TRIALS, CUES_PER_SPARE_TRIAL = 5.0, 32  # bounds the cost of noise that is always surprising
-LAST_REVIEWS, MOST_LAST_REVIEWS = 8, 40  # a file is settled after this many change nothing
+LAST_REVIEWS, MOST_LAST_REVIEWS = 8, 40  # a file is settled after this many change nothing, or half as many if it is long and clear
 MOST_PLACES = 12  # eight people, some of them at two seats, and a few other sounds
 
 # --- Confidence

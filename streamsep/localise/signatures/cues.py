@@ -94,7 +94,8 @@ class CueMaker:
     def process(self, block: Audio) -> Cues:
         count, overlap = len(block) // self.hop, self._before.shape[1]
         sound = np.concatenate([self._before, block[: count * self.hop].T], axis=1, dtype=np.float32)
-        self._fill_silence(sound[:, overlap:].reshape(len(sound), count, self.hop))
+        if len(sound) > 2:
+            self._fill_silence(sound[:, overlap:].reshape(len(sound), count, self.hop))
         self._before = sound[:, -overlap:]
         points, powers = np.zeros((count, len(sound) ** 2 + 1, BINS), np.float32), np.zeros(count)
         first, spectra = 0, np.zeros((0, 2, _PITCH_BINS.stop), np.float32)
@@ -113,7 +114,7 @@ class CueMaker:
 
         Of two channels, one that is silent is left so: that is how `Listener` knows an outage.
         """
-        channels, numbers = np.nonzero(~hops.any(axis=2) & (len(hops) > 2))
+        channels, numbers = np.nonzero(~hops.any(axis=2))
         hops[channels, numbers] = self._dither[channels] * np.abs(hops[:, numbers]).max(axis=0)
 
     def without(self, cues: Cues, channels: tuple[int, ...]) -> Cues:

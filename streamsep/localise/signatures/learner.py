@@ -97,7 +97,7 @@ class Learner:
             self._surprise = max(0.0, min(self._surprise + shortfall, 2 * tuning.SURPRISING_POINTS))
         self._spare_trials = min(self._spare_trials + len(cues) / tuning.CUES_PER_SPARE_TRIAL, tuning.SPARE_TRIALS)
 
-        wait = (self._heard - self._changed) * tuning.SLOWING * (1 - self.doubt) ** 2
+        wait = (self._heard - self._changed) * self._pace.slowing * (1 - self.doubt) ** 2
         if self._surprise > tuning.SURPRISING_POINTS and self._spare_trials >= 1:
             self._surprise, self._spare_trials = 1.0, self._spare_trials - 1
             self.review(self.memory.cues.numbers >= max(self._surprised_since, cues.numbers[-1] - tuning.PHRASE_CUES))
@@ -130,7 +130,8 @@ class Learner:
         self._least = 0.5  # no more evidence will come
         for _ in range(tuning.MOST_LAST_REVIEWS):
             quiet = 0 if self.review() else quiet + 1
-            if quiet >= max(tuning.LAST_REVIEWS, 2 * len(self.places)):
+            is_clear = self.doubt < tuning.DOUBTFUL and len(self.memory.cues) == tuning.REMEMBERED_CUES
+            if quiet >= max(tuning.LAST_REVIEWS // (1 + is_clear), 2 * len(self.places)):
                 break
         self._forgetting(np.arange(len(self.memory.cues)))
 

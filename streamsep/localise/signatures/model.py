@@ -95,8 +95,7 @@ class Fitter:
         cosine, sine = np.cos(radians), np.sin(radians)
         around = _turned(self._borrowed(_turned(sums, cosine, -sine)), cosine, sine)
         around = hermitian.normalised(around + tuning.BACKGROUND_POINTS * background, 0)
-        borrowed = tuning.BORROWED_POINTS / (1 + counts / tuning.ENOUGH_POINTS)
-        covariances = (sums + borrowed * around) / (counts + borrowed)
+        covariances = (sums + tuning.BORROWED_POINTS * around) / (counts + tuning.BORROWED_POINTS)
         logs = np.einsum("kmf,kpf->km", np.log(sums[:, :channels] + 1e-9), counts) / (counts.sum(axis=-1) + 1e-9)
         gains = np.exp(logs / 2) / np.sqrt(np.exp(logs).sum(axis=1, keepdims=True))
         return _signatures(covariances + tuning.BLUR * background, counts[:, 0], gains, delays_ms, peaks)
@@ -182,9 +181,13 @@ def _compete(scores: np.ndarray, weights: np.ndarray, shares: np.ndarray) -> Non
 
 
 def in_context(scores: np.ndarray, shares: np.ndarray, cues: Cues) -> np.ndarray:
-    """The `shares` again, with each place favoured as far as it has won the cues around."""
+    """The `shares` again, with each place favoured as far as it has won the cues around.
+
+    That counts for less in a few seconds of sound, where it would starve a quiet talker before their place is learnt.
+    """
     around = cues.pooling()(won(shares, cues.weights)) + np.float32(2 * tuning.LEAST_POINTS)
-    favour = tuning.CONTEXT_WEIGHT * np.log(around / around.max(axis=1, keepdims=True) + tuning.LEAST_CONTEXT)
+    weight = tuning.CONTEXT_WEIGHT * (len(cues) / tuning.REMEMBERED_CUES) ** 2
+    favour = weight * np.log(around / around.max(axis=1, keepdims=True) + tuning.LEAST_CONTEXT)
     return compete(scores + favour[..., None], cues.weights)
 
 
