@@ -34,8 +34,12 @@ class Steering:
     ) -> tuple[list[int], "Steering"]:
         """A stream's indices that are in use, and their steering. `presence` has a column for every index."""
         present = [index for index, source in enumerate(layout.sources) if source.confidence]
-        steering = cls.of([layout.sources[index] for index in present], channels)
-        return present, replace(steering, presence=lambda at: presence(at)[:, present]) if presence else steering
+        return present, replace(cls.of(layout.sources, channels), presence=presence).only(present)
+
+    def only(self, talkers: list[int]) -> "Steering":
+        presence = self.presence
+        own = (lambda seconds: presence(seconds)[:, talkers]) if presence else None
+        return Steering(self.gains[:, talkers], self.delays_ms[:, talkers], own)
 
     @property
     def talkers(self) -> int:

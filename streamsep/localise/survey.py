@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from streamsep.dsp.bands import smoothed
 from streamsep.dsp.recordings import chunks
 from streamsep.dsp.threads import read_ahead
 from streamsep.localise.labels import Labels
@@ -50,6 +51,11 @@ class Survey:
     def labels_over(self, spans: list[tuple[int, int]]) -> np.ndarray:
         """Likewise the labels."""
         return self.labels.take(np.rint(self._cues(spans)).astype(int), 0, mode="clip")
+
+    def heard(self, span: tuple[int, int]) -> list[int]:
+        """The places that win a syllable in a span. If those are fewer than two, the next best are added."""
+        most = smoothed(self.labels_over([span]).T, tuning.POOLED_CUES).max(axis=1) * tuning.POOLED_CUES
+        return sorted(np.argsort(-most)[: max(2, np.count_nonzero(most > tuning.HEARD_POINTS))].tolist())
 
     def _cues(self, spans: list[tuple[int, int]]) -> np.ndarray:
         hop, (starts, ends) = self.listener.maker.hop, np.transpose(spans)

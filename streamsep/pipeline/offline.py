@@ -1,15 +1,14 @@
 """The offline schedule: the recipe on a whole recording of any length, in bounded memory.
 
 The talkers are located in all of it first. Then overlapping segments are separated one by one, each starting from
-the same talkers, and cross-faded. A segment in which a talker says too little to be learnt from is extended with
-an exemplar, their clearest seconds from elsewhere; otherwise their class would latch on to someone else.
+the talkers who are heard in it, and cross-faded. A segment in which a talker says too little to be learnt from is
+extended with an exemplar, their clearest seconds from elsewhere; otherwise their class would latch on to someone else.
 """
 
 import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import compress
 
 import numpy as np
 
@@ -19,15 +18,13 @@ from streamsep.dsp.threads import in_order
 from streamsep.localise.absences import Absences
 from streamsep.localise.doubts import doubted, made_up
 from streamsep.localise.survey import Survey, survey
-from streamsep.models.runtime import Network
 from streamsep.options import Options
 from streamsep.pipeline.exemplars import Exemplar, Span, clearest_spans, read_exemplars, speaking, without_leakage
 from streamsep.pipeline.lags import lined_up, with_lags
 from streamsep.pipeline.segment import separate_segment
 from streamsep.progress import Progress, divided
 from streamsep.results import Audio, Images, Recording
-from streamsep.separation.features import Estimate
-from streamsep.separation.prior import reconsidered_in_blocks
+from streamsep.separation.prior import offline_prior
 from streamsep.spatial.choice import spatial_model
 from streamsep.spatial.model import SpatialModel
 from streamsep.talkers.microphones import standing_in
@@ -66,17 +63,16 @@ def _separated(
     # The threads take a segment each where memory allows, and otherwise share the prior.
     size = max(places, 1) * recording.channels * max(rate, 2 * tuning.SPEECH_RATE)
     at_once = max(1, min(threads, len(spans), threads * tuning.SAMPLES_PER_CORE // size))
-    overall, speaks = spatial_model(found.layout.mixing, found.steering.median()), speaking(found)
-
-    def prior(estimate: Estimate) -> np.ndarray:
-        return reconsidered_in_blocks(estimate, Network(overall.network).process, max(1, threads // at_once))
+    speaks = speaking(found)
 
     def separated(sound: Audio, span: Span) -> tuple[Audio, Audio]:
+        heard = found.heard(span) if exemplars else list(range(places))
+        own = spatial_model(found.layout.mixing, found.steering.median().only(heard))
         seconds = speaks[(found.times >= span[0] / rate) & (found.times < span[1] / rate)].sum(axis=0)
-        scarce = overall.learns & (seconds * found.step_seconds < tuning.SCARCE_SECONDS)
-        parts = [Exemplar(sound, [span]), *compress(top_ups, scarce)]
-        whole, model = _joined(found, _alike(parts, absences, rate))
-        return sound, separate_segment(whole, rate, model, None if options.fast else prior)[..., : len(sound)]
+        scarce = [top_ups[k] for k in heard if top_ups and seconds[k] * found.step_seconds < tuning.SCARCE_SECONDS]
+        whole, model = _joined(found, _alike([Exemplar(sound, [span]), *scarce * own.learns], absences, rate), heard)
+        prior = None if options.fast else offline_prior(own.network, max(1, threads // at_once))
+        return sound, _among(places, heard, separate_segment(whole, rate, model, prior, len(sound)))
 
     jobs = (partial(separated, *job) for job in zip(excerpts(recording, spans), spans, strict=True))
     results, fading = in_order(jobs, at_once, at_once), None
@@ -118,15 +114,24 @@ def _alike(parts: list[Exemplar], absences: Absences, rate: int) -> list[Exempla
     return [part._replace(sound=part.sound * alive) for part in (parts[0], *kept)] if dead else [parts[0], *kept]
 
 
-def _joined(found: Survey, parts: list[Exemplar]) -> tuple[Audio, SpatialModel]:
-    """Some parts of the recording end to end (M, samples), and their model."""
-    model = spatial_model(found.layout.mixing, found.over([span for part in parts for span in part.spans]))
+def _among(places: int, heard: list[int], images: Audio) -> Audio:
+    """The images of all the places, from those of the `heard` ones."""
+    if len(heard) == places:
+        return images
+    everyone = np.zeros((places, *images.shape[1:]), np.float32)
+    everyone[heard] = images
+    return everyone
+
+
+def _joined(found: Survey, parts: list[Exemplar], places: list[int]) -> tuple[Audio, SpatialModel]:
+    """Some parts of the recording end to end (M, samples), and the model of these `places` in them."""
+    model = spatial_model(found.layout.mixing, found.over([span for part in parts for span in part.spans]).only(places))
     return np.concatenate([part.sound for part in parts]).T, model
 
 
 def _exemplars_alone(found: Survey, rate: int, exemplars: list[Exemplar]) -> Audio:
     """Each place's image in its own exemplar. With several segments, who is who must be known from the first on."""
-    sound, model = _joined(found, exemplars)
+    sound, model = _joined(found, exemplars, list(range(len(exemplars))))
     parts = np.split(separate_segment(sound, rate, model, None, rough=True), len(exemplars), axis=2)
     return np.stack([part[place] for place, part in enumerate(parts)])
 

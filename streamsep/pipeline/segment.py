@@ -25,20 +25,28 @@ from streamsep.tuning import separation as tuning
 from streamsep.tuning.separation import SPEECH_RATE, Step
 
 
-def separate_segment(sound: Audio, rate: int, model: SpatialModel, prior: Prior | None, rough: bool = False) -> Audio:
-    """The images (talkers, M, samples) in `sound` (M, samples). `rough` ones are the first estimate, with no treble."""
+def separate_segment(
+    sound: Audio, rate: int, model: SpatialModel, prior: Prior | None, wanted: int | None = None, rough: bool = False
+) -> Audio:
+    """The images (talkers, M, samples) in `sound` (M, samples).
+
+    Any samples after the first `wanted` are only learnt from. `rough` images are the first estimate, with no treble.
+    """
     sound = np.subtract(sound, _offset(sound, rate), order="C")
     if model.projections is not None:  # exact at any level and rate
-        return run_recipe(Segment(sound, rate), model, model.steps, prior)
+        return run_recipe(Segment(sound, rate), model, model.steps, prior)[..., :wanted]
     peak = np.abs(sound).max()
     level = peak * (sound / peak).std() if peak else np.float32(1)
     sound /= level
     steps = model.steps[:1] if rough else model.steps
     if rate <= SPEECH_RATE:
-        images = run_recipe(Segment(sound, rate), model, steps, prior)
+        images = run_recipe(Segment(sound, rate), model, steps, prior)[..., :wanted]
     else:
         low = _resampled(sound, rate, SPEECH_RATE, -(-sound.shape[1] * SPEECH_RATE // rate))
         low_images = run_recipe(Segment(low, SPEECH_RATE), model, steps, prior)
+        sound = np.ascontiguousarray(sound[:, :wanted])
+        near = (len(sound[0]) + rate // 10) * SPEECH_RATE // rate  # with enough beyond them for the resampler
+        low, low_images = low[:, :near], low_images[..., :near]
         if rough:
             images = np.zeros((len(low_images), *sound.shape), np.float32)
         else:

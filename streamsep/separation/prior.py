@@ -6,6 +6,7 @@ Wiener filter then shares that out, so the result still agrees with every microp
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from streamsep.dsp.stft import Spectra
+from streamsep.models.runtime import Network
 from streamsep.separation.features import LOW_BINS, Estimate, cell_of_bin, describe
 from streamsep.separation.wiener import GaussianModel
 from streamsep.tuning import separation as tuning
@@ -52,6 +54,10 @@ def reconsidered_in_blocks(estimate: Estimate, judge: Judge, threads: int = 1) -
     with ThreadPoolExecutor(threads) as pool:
         list(pool.map(judge_block, [block for block in blocks if block.talkers]))
     return images
+
+
+def offline_prior(network: str, threads: int) -> Prior:
+    return partial(reconsidered_in_blocks, judge=Network(network).process, threads=threads)
 
 
 def _sounding(variances: np.ndarray) -> np.ndarray:

@@ -81,7 +81,10 @@ LEAST_WAIT_CUES = 4
 # Sound is surprising when so many points, a syllable's worth, are explained only this share as well as usual.
 SURPRISING_POINTS, SURPRISING_SHARE, LEAST_GAIN = 150.0, 0.4, 0.1
 SPARE_TRIALS, CUES_PER_SPARE_TRIAL = 5.0, 32  # bounds the cost of noise that is always surprising
-LAST_REVIEWS, MOST_LAST_REVIEWS = 8, 40  # a file is settled after this many change nothing, or half as many if it is long and clear
+LAST_REVIEWS, MOST_LAST_REVIEWS = (
+    8,
+    40,
+)  # a file is settled after this many change nothing, or half as many if it is long and clear
 MOST_PLACES = 12  # eight people, some of them at two seats, and a few other sounds
 
 # --- Confidence
@@ -104,6 +107,7 @@ STEP_SECONDS = 1.0  # of a survey
 RECENT_CUES = 128  # a stream keeps this much sound: enough to learn it again, or to know a voice
 # A place is present if it has a fair share of a syllable up to a quarter of a second away.
 FAIR_SHARE, POOLED_CUES, PRESENT_CUES, ABSENT = 0.15, 5, 4, 0.002
+HEARD_POINTS = 20.0  # in so many pooled cues; half of what the least word gives, even under another's
 CROWDED = 0.3  # everyone is this far present when two are, and wholly when three are
 
 # --- Exact pans, in degrees and seconds
