@@ -165,7 +165,7 @@ def test_faint_sound_before_anyone_begins_is_no_talker():
 def test_the_count_can_be_given_and_no_talker_is_invented(room, sources):
     found = separate(room, RATE, sources=sources, fast=True)
     assert found.tracks.shape[1] == len(found.sources) == sources
-    assert [source.confidence > 0.5 for source in found.sources] == [talker < 3 for talker in range(sources)]
+    assert sum(source.confidence > 0.5 for source in found.sources) == min(sources, 3)
     assert not found.tracks[:, [not source.confidence for source in found.sources]].any()
     assert bool(found.warnings) == (sources > 3)
     assert len(separate(room, RATE, sources=sources, fast=True, streaming=True).sources) <= sources

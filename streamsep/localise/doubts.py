@@ -9,9 +9,8 @@ ONE_DIRECTION = (
     "Some talkers seem to be in one direction from the microphones, and cannot be told apart well. "
     "Turn the microphones or move them apart."
 )
-MAYBE_FEWER = (
-    "Two of the tracks may be one person, or one may hold only noise. If you know how many talk, use --sources."
-)
+_UNSURE = "Two of the tracks may be one person, or one may hold only noise."
+MAYBE_FEWER = f"{_UNSURE} If you know how many talk, use --sources."
 MAYBE_MORE = (
     "Some sound fits none of the talkers well, so there may be one more. If you know how many talk, use --sources."
 )
@@ -32,7 +31,8 @@ def made_up(layout: Layout, wanted: int | None, channels: int) -> Layout:
     """`layout` with `wanted` sources. Those that it lacks have confidence 0, and no sound."""
     heard = len(layout.sources)
     if not wanted or heard >= wanted:
-        return layout
+        is_forced = wanted and any(source.confidence < tuning.GIVEN_UP for source in layout.sources)
+        return replace(layout, warnings=(*layout.warnings, _UNSURE)) if is_forced else layout
     nobody = Source(45, 0, 0, gains=(channels**-0.5,) * channels, delays_ms=(0.0,) * channels)
     sources = layout.sources + (nobody,) * (wanted - heard)
     return Layout(layout.mixing, sources, (*layout.warnings, _TOO_FEW.format(heard=heard, asked=wanted)))

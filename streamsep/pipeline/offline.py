@@ -53,9 +53,9 @@ def _separated(
     rate, places = recording.rate, len(found.layout.sources)
     samples, fade = round((recording.seconds or 0) * rate), round(tuning.FADE_SECONDS * rate)
     absences = found.listener.absences
-    edges = [
-        round(seconds * rate) for each in absences.found for seconds in (each.start, each.end) if seconds < math.inf
-    ]
+    # The cross-fade lies where the microphone works, so that no segment has to learn it both ways.
+    changes = (second for each in absences.found for second in (each.start - tuning.FADE_SECONDS, each.end))
+    edges = [round(second * rate) for second in changes if second < math.inf]
     spans = [(start, min(end + fade, samples)) for start, end in _segments(samples, rate, edges)]
     exemplars = read_exemplars(recording, found) if len(spans) > 1 and places else []
     people = _people(found, _exemplars_alone(found, rate, exemplars), recording, options) if exemplars else None

@@ -119,6 +119,7 @@ class Hearing:
         settled = self.count >= tuning.HANDOVER_CUES  # the first sound may be only a breath
         self._odds += (odds - self._odds) / (tuning.POOLED_VERDICTS if settled else 1)
         if self.is_person:
-            self.is_person = bool(not settled or self._odds > tuning.SURE_OTHER)
+            least = tuning.SURE_OTHER if self.count >= tuning.VOICE_CUES else tuning.MAYBE_PERSON
+            self.is_person = bool(not settled or self._odds > least)
         else:
             self.is_person = bool(min(odds, self._odds) > (tuning.SURE_PERSON if settled else tuning.MAYBE_PERSON))

@@ -40,14 +40,17 @@ class Person(Generic[Where]):
         return sorted((turn for stay in self.stays for turn in stay), key=lambda turn: turn.start)
 
 
-def identify(places: Iterable[Sequence[Turn[Where]]], most: int, is_exact: bool = False) -> list[Person[Where]]:
+def identify(
+    places: Iterable[Sequence[Turn[Where]]], most: int, is_exact: bool = False, stayed: float = tuning.STAYED_LOG_ODDS
+) -> list[Person[Where]]:
     """The people behind each place's turns, in the order in which they first spoke.
 
     Places are cut only if that leaves at `most` so many. If that count `is_exact`, any likeness joins two beyond it.
+    `stayed` is the log odds that a place has kept its person, before the voices are heard.
     """
     whole = [list(turns) for turns in places if turns]
-    people = _joined([stay for turns in whole for stay in _stays(turns)], most if is_exact else None)
-    return people if len(people) <= most else _joined(whole, most if is_exact else None)
+    people = _joined([stay for turns in whole for stay in _stays(turns)], most if is_exact else None, stayed)
+    return people if len(people) <= most else _joined(whole, most if is_exact else None, stayed)
 
 
 def _stays(turns: list[Turn[Where]]) -> list[list[Turn[Where]]]:
@@ -60,12 +63,12 @@ def _stays(turns: list[Turn[Where]]) -> list[list[Turn[Where]]]:
     return _stays(turns[: odds.argmin() + 1]) + _stays(turns[odds.argmin() + 1 :])
 
 
-def _joined(stays: list[list[Turn[Where]]], count: int | None) -> list[Person[Where]]:
+def _joined(stays: list[list[Turn[Where]]], count: int | None, stayed: float) -> list[Person[Where]]:
     people = [Person([stay]) for stay in sorted(stays, key=lambda stay: stay[0].start)]
     while len(people) > (count or 1):
         voices = same_voice(np.array([np.sum([turn.voice for turn in each.turns], axis=0) for each in people]))
         pairs = combinations(range(len(people)), 2)
-        odds = {(one, other): voices[one, other] + _prior(people[one], people[other], people) for one, other in pairs}
+        odds = {(a, b): voices[a, b] + _prior(people[a], people[b], people, stayed) for a, b in pairs}
         one, other = max(odds, key=odds.__getitem__)
         if odds[one, other] < (tuning.TOLD_LOG_ODDS if count else tuning.JOINED_LOG_ODDS):
             for (_, later), each in odds.items():
@@ -75,19 +78,23 @@ def _joined(stays: list[list[Turn[Where]]], count: int | None) -> list[Person[Wh
     return people
 
 
-def _prior(one: Person[Where], other: Person[Where], everyone: list[Person[Where]]) -> float:
+def _prior(one: Person[Where], other: Person[Where], everyone: list[Person[Where]], stayed: float) -> float:
     """The log odds that two are one before their voices are heard."""
     if len(runs := _runs(one, other)) > tuning.MOST_MOVES + 1:
         return -np.inf
     if len(runs) < 2 or runs[0][-1].place == runs[1][0].place:
-        return tuning.STAYED_LOG_ODDS
+        return stayed
     if any(before[-1].end > after[0].start + tuning.OVERLAP_SECONDS for before, after in pairwise(runs)):
         return -np.inf
     moved, *back = ((before[-1].end + after[0].start) / 2 for before, after in pairwise(runs))
     first, last = everyone[0].stays[0][0].start, max(stay[-1].end for person in everyone for stay in person.stays)
+    rest = [each for each in everyone if each not in (one, other)]
     # Two people would have gone on taking turns, so a move is likelier the longer each seat is empty.
-    shortfall = sum(max(0, 1 - empty / tuning.EMPTY_SECONDS) for empty in (moved - first, min([*back, last]) - moved))
-    return _move(moved, [each for each in everyone if each not in (one, other)]) - tuning.EMPTY_LOG_ODDS * shortfall
+    # The more others share the talk, the longer that takes to show.
+    others = max(1, sum(each.turns[0].start < moved < each.turns[-1].end for each in rest))
+    seconds = (moved - first, min([*back, last]) - moved)
+    shortfall = sum(max(0, others - empty / tuning.EMPTY_SECONDS) for empty in seconds)
+    return _move(moved, rest) - tuning.EMPTY_LOG_ODDS * shortfall
 
 
 def _runs(one: Person[Where], other: Person[Where]) -> list[list[Turn[Where]]]:

@@ -26,7 +26,8 @@ class Pace:
     Until then, the wait for a review is the share `slowing` of the time since a change.
 
     The long frames that show a late channel `overlap` so many times. A place that no surprise has prompted is
-    `admitted` at this confidence, which is higher where a wrong one would have a track.
+    `admitted` at this confidence, which is higher where a wrong one would have a track. A cue's context counts in full
+    once there are `context_cues`.
     """
 
     step_cues: int
@@ -34,6 +35,7 @@ class Pace:
     slowing: float
     overlap: int
     admitted: float
+    context_cues: int
 
 
 # --- Cues
@@ -76,7 +78,7 @@ JOINT_SWEEPS, DOUBTFUL = (
 # --- Reviews. Their pace is counted in cues, so a pause costs nothing.
 
 # Nobody waits for a file's answer, and fewer calls cost less. Even so, each cue is remembered through two reviews.
-LIVE_PACE, FILE_PACE = Pace(2, 64, 1 / 6, 4, 0.8), Pace(16, 176, 1 / 3, 1, 0.6)
+LIVE_PACE, FILE_PACE = Pace(2, 64, 1 / 6, 4, 0.8, 96), Pace(16, 176, 1 / 3, 1, 0.6, REMEMBERED_CUES)
 LEAST_WAIT_CUES = 4
 # Sound is surprising when so many points, a syllable's worth, are explained only this share as well as usual.
 SURPRISING_POINTS, SURPRISING_SHARE, LEAST_GAIN = 150.0, 0.4, 0.1

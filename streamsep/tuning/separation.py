@@ -138,6 +138,7 @@ REPLAY_MOVED_MS, RECENT_SECONDS = 0.08, 3.0  # a talker who moves this far is le
 MOVED_SECONDS = 1.5  # a shorter excursion is the estimate's, not the talker's
 MOVER_TRUST = 0.7  # the share of their covariance that they keep
 HURRIED_SWEEPS, HURRY = 10, 5  # after any change the first sweeps go faster
+SHARED_FRAMES = 0.3  # of everyone's mean covariance are in each talker's, for each microphone
 ENOUGH_FRAMES = 96  # fewer frames fit in many wrong ways, so the direct path keeps some weight
 
 # --- The geometric method

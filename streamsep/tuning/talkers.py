@@ -26,6 +26,7 @@ MISPLACED_SHARE, MISPLACED_SECONDS = 0.15, 2.0  # of a place's clear speech may 
 # Before the voices are heard, the log odds that two stays are one person's: who moved; or whose recorder was turned,
 # since everyone's place changed at once; or likewise, and another has been followed; or who stayed at one place.
 MOVED_LOG_ODDS, TURNED_LOG_ODDS, FOLLOWED_LOG_ODDS, STAYED_LOG_ODDS = -2.0, -0.5, 1.5, 4.5
+LIVE_STAYED_LOG_ODDS = 6.5  # a stream asks after every turn, so chance has many more tries
 EMPTY_SECONDS, EMPTY_LOG_ODDS = 20.0, 2.5  # those hold if each seat is empty for so long, and else are up to this less
 MOST_MOVES, OVERLAP_SECONDS = 2, 0.5  # two who take over more often, or overlap for longer, are in conversation
 JOINED_LOG_ODDS = 1.0  # two people in one track are worse than one in two
@@ -42,8 +43,8 @@ FIRST_CLIP_CUES, CLIP_GROWTH, CLIP_CUES = 2, 1.2, 128
 KNOCK_DB, KNOCK_CUES = 20.0, 4  # a knock is so far over its louder cues, and lasts for fewer than these
 TRACK_SECONDS = 4.0  # of its latest sound show whether it is a person
 LEAD_CUES = 3  # of the quiet before its first sound, which shows how that begins
-MAYBE_PERSON = -0.5  # the log odds that give a new place a track
-SURE_PERSON, SURE_OTHER = 1.4, 0.0  # and that later give one, or take it away
+MAYBE_PERSON = -1.2  # the log odds that give a new place a track
+SURE_PERSON, SURE_OTHER = 1.4, 0.0  # that later give one, and that take it away after two seconds
 MOST_ODDS, POOLED_VERDICTS = 3.0, 2  # the most that one verdict counts, and about how many are behind a decision
 VOICE_CUES = 32  # fewer say little about a voice, so a stream's turns have up to so many
 KEPT_TURNS = 8  # of the latest at each of a stream's places, and the older ones are summed into as many

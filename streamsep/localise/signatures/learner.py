@@ -226,5 +226,5 @@ class Learner:
         if len(contest.signatures) == 1:
             return contest
         cues = self.memory.cues
-        shares = in_context(contest.scores, contest.shares, cues)[:, :-1]
+        shares = in_context(contest.scores, contest.shares, cues, self._pace.context_cues)[:, :-1]
         return self._contest(self.fitter.fit(cues.points, contest.signatures[:-1], shares))

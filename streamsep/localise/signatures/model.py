@@ -180,13 +180,13 @@ def _compete(scores: np.ndarray, weights: np.ndarray, shares: np.ndarray) -> Non
             store(highs[k] * priors[k] / high, shares, n, k, top)
 
 
-def in_context(scores: np.ndarray, shares: np.ndarray, cues: Cues) -> np.ndarray:
+def in_context(scores: np.ndarray, shares: np.ndarray, cues: Cues, enough: int) -> np.ndarray:
     """The `shares` again, with each place favoured as far as it has won the cues around.
 
-    That counts for less in a few seconds of sound, where it would starve a quiet talker before their place is learnt.
+    That counts for less with fewer than `enough` cues, where it would starve a quiet talker before their place is learnt.
     """
     around = cues.pooling()(won(shares, cues.weights)) + np.float32(2 * tuning.LEAST_POINTS)
-    weight = tuning.CONTEXT_WEIGHT * (len(cues) / tuning.REMEMBERED_CUES) ** 2
+    weight = tuning.CONTEXT_WEIGHT * min(1, len(cues) / enough) ** 2
     favour = weight * np.log(around / around.max(axis=1, keepdims=True) + tuning.LEAST_CONTEXT)
     return compete(scores + favour[..., None], cues.weights)
 
