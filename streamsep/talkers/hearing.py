@@ -102,7 +102,7 @@ class Hearing:
         return not self.is_person or self.count < tuning.CLIP_CUES
 
     def _judge(self) -> None:
-        """A wait costs first words, so at first a doubtful place gets a track, and keeps it for a second."""
+        """A wait costs first words, so at first a doubtful place gets a track, and keeps it for a word."""
         # Its speech is too short for the usual test of a knock, but the cues that it won show how loud it is.
         most = np.sort(self._powers)[-min(tuning.KNOCK_CUES, len(self._powers) // 4 + 1)] * ratio(tuning.KNOCK_DB)
         # A tune's place wins a newcomer's first words, until they have a place of their own.
@@ -120,6 +120,6 @@ class Hearing:
         self._odds += (odds - self._odds) / (tuning.POOLED_VERDICTS if settled else 1)
         if self.is_person:
             least = tuning.SURE_OTHER if self.count >= tuning.VOICE_CUES else tuning.MAYBE_PERSON
-            self.is_person = bool(not settled or self._odds > least)
+            self.is_person = bool(self.count < tuning.LEAST_TURN_CUES or self._odds > least)
         else:
             self.is_person = bool(min(odds, self._odds) > (tuning.SURE_PERSON if settled else tuning.MAYBE_PERSON))

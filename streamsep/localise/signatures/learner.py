@@ -188,8 +188,12 @@ class Learner:
             verdict = self._judge(trial, self.memory.cues, new, rival)
             if not tuning.DOUBTFUL < verdict.confidence < 1 - tuning.DOUBTFUL:
                 break
-        least = self._pace.admitted if seed is None else tuning.ADMITTED  # a newcomer's first words cannot wait
-        if verdict.confidence < least * self._eagerness(len(self.places) + 1):
+        # A newcomer's first words cannot wait, and trial after trial that nearly passes is no chance.
+        is_urgent = seed is not None or (len(self._doubts) > tuning.LAST_REVIEWS / 2 and self.doubt > tuning.SUSPICIOUS)
+        least = (tuning.ADMITTED if is_urgent else self._pace.admitted) * self._eagerness(new + 1)
+        # A trial that leaves its rival with nothing is the same place again.
+        is_extra = not new or won(trial.shares, cues.weights)[:, [new, rival]].sum(axis=0).min() > tuning.HEARD_POINTS
+        if verdict.confidence < least or not is_extra:
             self._doubts.append(1 - (1 - verdict.confidence) * (1 - verdict.missing))
             return contest
         self.places.append(Place(verdict.confidence))
