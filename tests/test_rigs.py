@@ -144,7 +144,7 @@ def test_a_sound_that_is_no_person_goes_to_the_rest(other, seconds, sources, str
     turns = [[(start + at, end + at) for start, end in own for at in range(0, seconds, 20)] for own in IN_TURN]
     sound = np.resize(other(), seconds * RATE)
     dry = np.c_[scenes.voices(2, seconds, turns=turns), 0.025 * sound / sound.std()].astype(np.float32)
-    whole = record(reverberate(dry, RATE, [-55, 50, 10 * streaming], Room()), RATE, noise_db=-45)
+    whole = record(reverberate(dry, RATE, [-55, 50, 0], Room()), RATE, noise_db=-45)
     result = streamsep.separate(whole.mixture, RATE, sources=sources, streaming=streaming, fast=True)
     heard = slice(12 * RATE * streaming, None)
     assert sum(source.confidence > 0 for source in result.sources) == 2 and (streaming or len(result.sources) == 2)
