@@ -40,17 +40,14 @@ class Person(Generic[Where]):
         return sorted((turn for stay in self.stays for turn in stay), key=lambda turn: turn.start)
 
 
-def identify(
-    places: Iterable[Sequence[Turn[Where]]], most: int, is_exact: bool = False, stayed: float = tuning.STAYED_LOG_ODDS
-) -> list[Person[Where]]:
+def identify(places: Iterable[Sequence[Turn[Where]]], most: int, is_exact: bool = False) -> list[Person[Where]]:
     """The people behind each place's turns, in the order in which they first spoke.
 
     Places are cut only if that leaves at `most` so many. If that count `is_exact`, any likeness joins two beyond it.
-    `stayed` is the log odds that a place has kept its person, before the voices are heard.
     """
     whole = [list(turns) for turns in places if turns]
-    people = _joined([stay for turns in whole for stay in _stays(turns)], most if is_exact else None, stayed)
-    return people if len(people) <= most else _joined(whole, most if is_exact else None, stayed)
+    people = _joined([stay for turns in whole for stay in _stays(turns)], most if is_exact else None)
+    return people if len(people) <= most else _joined(whole, most if is_exact else None)
 
 
 def _stays(turns: list[Turn[Where]]) -> list[list[Turn[Where]]]:
@@ -63,12 +60,12 @@ def _stays(turns: list[Turn[Where]]) -> list[list[Turn[Where]]]:
     return _stays(turns[: odds.argmin() + 1]) + _stays(turns[odds.argmin() + 1 :])
 
 
-def _joined(stays: list[list[Turn[Where]]], count: int | None, stayed: float) -> list[Person[Where]]:
+def _joined(stays: list[list[Turn[Where]]], count: int | None) -> list[Person[Where]]:
     people = [Person([stay]) for stay in sorted(stays, key=lambda stay: stay[0].start)]
     while len(people) > (count or 1):
         voices = same_voice(np.array([np.sum([turn.voice for turn in each.turns], axis=0) for each in people]))
         pairs = combinations(range(len(people)), 2)
-        odds = {(a, b): voices[a, b] + _prior(people[a], people[b], people, stayed) for a, b in pairs}
+        odds = {(a, b): voices[a, b] + _prior(people[a], people[b], people) for a, b in pairs}
         one, other = max(odds, key=odds.__getitem__)
         if odds[one, other] < (tuning.TOLD_LOG_ODDS if count else tuning.JOINED_LOG_ODDS):
             for (_, later), each in odds.items():
@@ -78,12 +75,13 @@ def _joined(stays: list[list[Turn[Where]]], count: int | None, stayed: float) ->
     return people
 
 
-def _prior(one: Person[Where], other: Person[Where], everyone: list[Person[Where]], stayed: float) -> float:
+def _prior(one: Person[Where], other: Person[Where], everyone: list[Person[Where]]) -> float:
     """The log odds that two are one before their voices are heard."""
-    if len(runs := _runs(one, other)) > tuning.MOST_MOVES + 1:
+    runs, strays = _runs(one, other)
+    if len(runs) > tuning.MOST_MOVES + 1:
         return -np.inf
     if len(runs) < 2 or runs[0][-1].place == runs[1][0].place:
-        return stayed
+        return tuning.STAYED_LOG_ODDS
     if any(before[-1].end > after[0].start + tuning.OVERLAP_SECONDS for before, after in pairwise(runs)):
         return -np.inf
     moved, *back = ((before[-1].end + after[0].start) / 2 for before, after in pairwise(runs))
@@ -94,20 +92,21 @@ def _prior(one: Person[Where], other: Person[Where], everyone: list[Person[Where
     others = max(1, sum(each.turns[0].start < moved < each.turns[-1].end for each in rest))
     seconds = (moved - first, min([*back, last]) - moved)
     shortfall = sum(max(0, others - empty / tuning.EMPTY_SECONDS) for empty in seconds)
-    return _move(moved, rest) - tuning.EMPTY_LOG_ODDS * shortfall
+    return _move(moved, rest) - tuning.EMPTY_LOG_ODDS * shortfall + tuning.MISPLACED_LOG_ODDS * strays
 
 
-def _runs(one: Person[Where], other: Person[Where]) -> list[list[Turn[Where]]]:
-    """The turns that each has in a row, but for the odd one that a place has won by mistake."""
+def _runs(one: Person[Where], other: Person[Where]) -> tuple[list[list[Turn[Where]]], int]:
+    """The turns that each has in a row, but for the odd ones that a place has won by mistake, and how many those are."""
     owners = {turn: person for person in (one, other) for stay in person.stays for turn in stay}
-    least = {
-        each: min(tuning.MISPLACED_SHARE * _seconds(each.turns), tuning.MISPLACED_SECONDS) for each in (one, other)
-    }
     runs = [list(run) for _, run in groupby(sorted(owners, key=lambda turn: turn.start), owners.get)]
     if len(runs) > 2 * tuning.MOST_MOVES + 3:  # they converse
-        return runs
-    kept = [turn for run in runs if _seconds(run) >= least[owners[run[0]]] for turn in run]
-    return [list(run) for _, run in groupby(kept, owners.get)]
+        return runs, 0
+    spare, kept = {each: tuning.MISPLACED_SHARE * _seconds(each.turns) for each in (one, other)}, []
+    for run in sorted(runs, key=_seconds):
+        spare[owners[run[0]]] -= _seconds(run)
+        kept += run * (spare[owners[run[0]]] < 0 or _seconds(run) > tuning.MISPLACED_SECONDS)
+    kept.sort(key=lambda turn: turn.start)
+    return [list(run) for _, run in groupby(kept, owners.get)], len(owners) - len(kept)
 
 
 def _move(second: float, rest: list[Person[Where]]) -> float:

@@ -112,7 +112,7 @@ class Roster:
         """Give each place to the column of whoever spoke there last."""
         self._turns = {turn: column for turn, column in self._turns.items() if self._column(turn.place)}
         places = {place: [turn for turn in self._turns if turn.place is place] for place in self._heard}
-        people, homes = identify(places.values(), self._most, stayed=tuning.LIVE_STAYED_LOG_ODDS), list[_Column]()
+        people, homes = identify(places.values(), self._most), list[_Column]()
         for person in people:
             own = [stay[-1].place for stay in person.stays if stay[-1] is places[stay[-1].place][-1]]
             free = (self._turns[turn] for turn in person.turns if self._turns[turn] not in homes)

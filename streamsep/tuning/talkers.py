@@ -15,7 +15,7 @@ REST_DB = -26.0  # of the rest is put back for the meter: what a denoiser leaves
 RIVALS_DB = -3.0  # of the loudest other track: leakage never is
 BURIED_DB = -21.0  # of the loudest other track: leakage, whatever else is known
 NEAR_USUAL_DB = -9.0  # speech, even under a louder talker
-FAR_BELOW_USUAL_DB = -27.0  # breath and rustle, even when nobody else speaks
+FAR_BELOW_USUAL_DB = -25.0  # breath and rustle, even when nobody else speaks
 
 OWN_MICROPHONE_DB = 6.0  # a talker sits at a microphone if they favour it this much more than anyone else does
 UNHEARD_GAIN = 1e-3  # a place has less only at a microphone that the learner went without
@@ -23,10 +23,10 @@ NEARER_MS = 0.5  # 17 cm: more than within any one recorder
 
 WANTED_PERSON = 0.05  # a place this likely to be a person is one, if the user says that there are so many
 MISPLACED_SHARE, MISPLACED_SECONDS = 0.15, 2.0  # of a place's clear speech may be another's, credited to it by mistake
+MISPLACED_LOG_ODDS = -1.5  # for each such turn
 # Before the voices are heard, the log odds that two stays are one person's: who moved; or whose recorder was turned,
 # since everyone's place changed at once; or likewise, and another has been followed; or who stayed at one place.
-MOVED_LOG_ODDS, TURNED_LOG_ODDS, FOLLOWED_LOG_ODDS, STAYED_LOG_ODDS = -2.0, -0.5, 1.5, 4.5
-LIVE_STAYED_LOG_ODDS = 6.5  # a stream asks after every turn, so chance has many more tries
+MOVED_LOG_ODDS, TURNED_LOG_ODDS, FOLLOWED_LOG_ODDS, STAYED_LOG_ODDS = -2.0, -0.5, 1.5, 6.0
 EMPTY_SECONDS, EMPTY_LOG_ODDS = 20.0, 2.5  # those hold if each seat is empty for so long, and else are up to this less
 MOST_MOVES, OVERLAP_SECONDS = 2, 0.5  # two who take over more often, or overlap for longer, are in conversation
 JOINED_LOG_ODDS = 1.0  # two people in one track are worse than one in two
