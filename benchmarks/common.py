@@ -19,7 +19,7 @@ from benchmarks.scorecard import kinds, scenes
 from benchmarks.scorecard.scoring import at_loudest_microphone, mean_sdr
 
 # Nothing is fitted to the scenes of this seed.
-FRESH_SEED = 77
+FRESH_SEED = 204
 SETTLING_SECONDS = 4
 _NEEDED_BY = {
     "rooms": ("head", "office"),

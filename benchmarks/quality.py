@@ -8,6 +8,7 @@ import numpy as np
 from scipy.signal import butter, sosfilt
 
 from benchmarks.common import fresh_scenes, main, row, scene_data, sdr, separated, table
+from benchmarks.newcomers import Newcomer, newcomers, summary
 from benchmarks.scorecard import kinds, scenes
 from benchmarks.scorecard.scoring import turn_error
 
@@ -25,6 +26,7 @@ class Outcome(NamedTuple):
     is_doubted: bool
     turn_error: float | None
     treble: float | None
+    newcomers: list[Newcomer]
 
 
 def outcome(scene: scenes.Scene, options: dict) -> Outcome:
@@ -37,6 +39,7 @@ def outcome(scene: scenes.Scene, options: dict) -> Outcome:
         bool(report["warnings"]) or any(source["confidence"] < 0.5 for source in sources),
         turn_error([source["active"] for source in sources], scene.voices, scene.rate) if in_turns else None,
         treble_sdr(tracks, scene) if in_turns and scene.rate > 2 * TREBLE_HZ and not options else None,
+        newcomers(tracks, scene) if in_turns and options and len(tracks) else [],
     )
 
 
@@ -48,7 +51,7 @@ def treble_sdr(tracks: np.ndarray, scene: scenes.Scene) -> float:
 
 def cell(outcomes: list[Outcome]) -> str:
     """The mean SDR and its standard deviation (scenes with the right count), the diarisation error and the treble."""
-    scores, _, counted, _, errors, treble = zip(*outcomes, strict=True)
+    scores, _, counted, _, errors, treble, _ = zip(*outcomes, strict=True)
     extras = [] if None in errors else [f"{np.mean(errors):.0%}"]
     extras += [] if None in treble else [f"treble {np.mean(treble):.1f}"]
     return ", ".join([f"{np.mean(scores):.1f} ± {np.std(scores):.1f} ({sum(counted)}/{len(scores)})", *extras])
@@ -82,6 +85,7 @@ def run(speech: Path, quick: bool) -> None:
     table("All scenes", "Suite", "Mode", *columns)
     for names, outcomes in everything.items():
         row(*names, *totals(outcomes))
+    summary([newcomer for outcomes in everything.values() for each in outcomes for newcomer in each.newcomers])
 
 
 if __name__ == "__main__":

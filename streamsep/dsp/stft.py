@@ -118,6 +118,9 @@ class STFT:
     def hertz(self) -> np.ndarray:
         return np.arange(self.bins, dtype=np.float32) * np.float32(self.bin_hz)
 
+    def band(self, low_hz: float, high_hz: float) -> slice:
+        return slice(math.ceil(low_hz / self.bin_hz), math.ceil(high_hz / self.bin_hz))
+
     @cached_property
     def fade(self) -> np.ndarray:
         """The product of the two windows, over the tail. Overlapped, these add up to one."""

@@ -51,7 +51,7 @@ def separate_segment(
             images = np.zeros((len(low_images), *sound.shape), np.float32)
         else:
             sound -= _resampled(low, SPEECH_RATE, rate, sound.shape[1])
-            classes = np.concatenate([low_images, [low - low_images.sum(axis=0)]])
+            classes = [*low_images, low - low_images.sum(axis=0)]
             images = run_recipe(Segment(sound, rate, classes), model, [model.treble], None)
         for image, low_image in zip(images, low_images, strict=True):
             image += _resampled(low_image, SPEECH_RATE, rate, sound.shape[1])
@@ -75,7 +75,7 @@ def _resampled(sound: Audio, rate: int, new_rate: int, samples: int) -> Audio:
 class Segment:
     """An `Excerpt` (M, samples). If it is the treble alone, `low_images` are the talkers and the noise below."""
 
-    def __init__(self, sound: Audio, rate: int, low_images: Audio | None = None) -> None:
+    def __init__(self, sound: Audio, rate: int, low_images: list[Audio] | None = None) -> None:
         self._sound, self._rate, self._low_images = sound, rate, low_images
 
     def frames(self, step: Step) -> "_SegmentFrames":
@@ -151,8 +151,7 @@ class _SegmentFrames:
         own, present = masks[speech], steering.present(np.flatnonzero(speech) * self.stft.hop_seconds)
         own *= present
         model.expect(heard, own, learn=False)
-        clear = own[..., slice(*np.searchsorted(self.stft.hertz, tuning.CLEAR_HZ))]
-        own[:] = sharpened(clear.mean(axis=2, keepdims=True))
+        own[:] = sharpened(own[..., self.stft.band(*tuning.CLEAR_HZ)].mean(axis=2, keepdims=True))
         for _ in range(tuning.CLUSTER_SWEEPS):
             own *= present
             model.expect(heard, own)
@@ -167,7 +166,7 @@ class _SegmentFrames:
 class _TrebleFrames(_SegmentFrames):
     """Up here the steering's delays are too coarse to give the phase, so the masks start from the octave below."""
 
-    def __init__(self, sound: Audio, rate: int, step: Step, low_images: Audio) -> None:
+    def __init__(self, sound: Audio, rate: int, step: Step, low_images: list[Audio]) -> None:
         super().__init__(sound, rate, step)
         self._low_images, self._low = low_images, STFT.symmetric(SPEECH_RATE, step.seconds, step.overlap)
 
@@ -175,7 +174,8 @@ class _TrebleFrames(_SegmentFrames):
     def _octave(self) -> np.ndarray:
         """The power (frames, talkers + 1) of each class in the octave below."""
         low = self._low
-        octave = hermitian.power(low.analyse(self._low_images)[..., low.bins // 2 :]).sum(axis=-1) + np.float32(1e-12)
+        each = (hermitian.power(low.analyse(image))[:, low.bins // 2 :].sum(axis=1) for image in self._low_images)
+        octave = np.column_stack([*each]) + np.float32(1e-12)
         nearest = (np.arange(len(self.mixture)) * self.stft.hop_seconds / low.hop_seconds).round().astype(int)
         return octave[np.minimum(nearest, len(octave) - 1)]
 

@@ -81,23 +81,24 @@ def _run_step(
     mixture, bins = frames.mixture, frames.mixture.shape[-1]
     if not len(mixture):
         return frames.synthesise([])
+    batches = [slice(first, first + _BATCH_FRAMES) for first in range(0, len(mixture), _BATCH_FRAMES)]
     if images is None:
-        gaussians = GaussianModel.of(*model.first_estimate(frames), model.noise(frames))
+        gaussians, high = GaussianModel.of(*model.first_estimate(frames), model.noise(frames)), None
     else:
-        spectra = frames.analyse(images)
-        low = np.ascontiguousarray(spectra[..., :bins])
+        low, high = _split(frames.analyse(images), bins)
         noise, powers = model.noise(frames), hermitian.power(low)
         if judged and model.learns:
             changing = noise.with_residual(mixture - low.sum(axis=1), frames.usual_power)
             noise = changing._replace(power=noise.power) if step.prior else changing
         gaussians = GaussianModel.of(model.covariances(frames, low, powers), powers, noise)
+        del powers
         if step.prior and prior:
             better = prior(Estimate(mixture, low, gaussians, frames.usual_power))
-            if bins == MOST_BINS < frames.stft.bins - 1:  # the treble is turned down as the octave below it was
+            if high is not None and bins == MOST_BINS and high.shape[-1] > 1:  # turned down as the octave below was
                 before, after = (np.square(each[..., bins // 2 :]).sum(axis=(2, 3)) + TINY for each in (low, better))
-                spectra[..., bins:] *= np.sqrt(np.minimum(after / before, 1))[..., None, None]
-            spectra[..., :bins] = better
-            return frames.synthesise([spectra])
+                high *= np.sqrt(np.minimum(after / before, 1))[..., None, None]
+            del low
+            return frames.synthesise(_joined(better[batch], high, batch) for batch in batches)
 
     if step.rounds:
         context = frames.context(gaussians.variances)
@@ -106,8 +107,13 @@ def _run_step(
         if len(sums):
             fit_covariances(gaussians, frames.pooled(left, sums))
 
-    if bins < frames.stft.bins:
-        spectra[..., :bins] = gaussians.filter(mixture)
-        return frames.synthesise([spectra])
-    batches = (slice(first, first + _BATCH_FRAMES) for first in range(0, len(mixture), _BATCH_FRAMES))
-    return frames.synthesise(gaussians.excerpt(batch).filter(mixture[batch]) for batch in batches)
+    return frames.synthesise(_joined(gaussians.excerpt(each).filter(mixture[each]), high, each) for each in batches)
+
+
+def _split(spectra: Spectra, bins: int) -> tuple[Spectra, Spectra | None]:
+    """The first `bins`, and any others. They are copies, so that the whole can be freed."""
+    return (spectra, None) if bins == spectra.shape[-1] else (spectra[..., :bins].copy(), spectra[..., bins:].copy())
+
+
+def _joined(low: Spectra, high: Spectra | None, batch: slice) -> Spectra:
+    return low if high is None else np.concatenate([low, high[batch]], axis=-1)

@@ -30,7 +30,7 @@ class ReplayBuffer:
         self._steering = Steering.of([], channels)
         self._delays, self._left_at = np.zeros((0, channels)), np.zeros(0)
         self._filled = self._position = self._sweeps = 0
-        self._due, self._clear = 0.0, slice(*np.searchsorted(stft.hertz, tuning.CLEAR_HZ), 8)
+        self._due, self._clear = 0.0, stft.band(*tuning.CLEAR_HZ)
         self._heard: np.ndarray | None = None
 
     def follow(self, talkers: list[int], steering: Steering, now: float) -> bool:
@@ -105,7 +105,7 @@ class ReplayBuffer:
 
     def _tempered(self, covariances: np.ndarray) -> np.ndarray:
         """Few frames make a covariance too sharp, so that the talker's next words would go to someone else."""
-        frames = self._masks[: self._filled, :, self._clear].mean(axis=2).sum(axis=0)[:, None, None] + 1
+        frames = self._masks[: self._filled, :, self._clear][..., ::8].mean(axis=2).sum(axis=0)[:, None, None] + 1
         broadening = tuning.SHARED_FRAMES * self._steering.channels / frames * covariances.mean(axis=0)
         if (weight := 1 - self._filled / tuning.ENOUGH_FRAMES) > 0:
             covariances = covariances + np.float32(weight) * (self._direct - covariances)

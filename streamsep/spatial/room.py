@@ -31,7 +31,9 @@ class RoomModel:
 
     def first_estimate(self, frames: Frames) -> tuple[np.ndarray, np.ndarray]:
         covariances, masks = frames.cluster(self.steering)
-        return covariances, sharpened(masks) * hermitian.power(frames.mixture)[:, None]
+        powers = sharpened(masks)
+        powers *= hermitian.power(frames.mixture)[:, None]
+        return covariances, powers
 
     def covariances(self, frames: Frames, images: Spectra, powers: np.ndarray) -> np.ndarray:
         """From the points where each talker stands out. Loud points count by amplitude, so that no few decide."""

@@ -96,7 +96,7 @@ def _prior(one: Person[Where], other: Person[Where], everyone: list[Person[Where
 
 
 def _runs(one: Person[Where], other: Person[Where]) -> tuple[list[list[Turn[Where]]], int]:
-    """The turns that each has in a row, but for the odd ones that a place has won by mistake, and how many those are."""
+    """The turns that each has in a row, but for odd ones that a place has won by mistake, and the number of those."""
     owners = {turn: person for person in (one, other) for stay in person.stays for turn in stay}
     runs = [list(run) for _, run in groupby(sorted(owners, key=lambda turn: turn.start), owners.get)]
     if len(runs) > 2 * tuning.MOST_MOVES + 3:  # they converse

@@ -6,6 +6,7 @@ from itertools import chain, pairwise
 
 import numpy as np
 
+from streamsep.dsp.blocks import BLOCK_SAMPLES
 from streamsep.dsp.levels import knocks_silenced, loudest_channel
 from streamsep.localise.survey import Survey
 from streamsep.options import MAX_TALKERS
@@ -39,9 +40,10 @@ class People:
         return images
 
     def layouts(self, start: int, samples: int) -> Iterator[tuple[slice, Layout]]:
-        """The parts of so many `samples` from `start` on, each with the microphones that the people then have."""
+        """Short parts of so many `samples` from `start` on, each with the microphones that the people then have."""
         moves = {stay.since - start for stays in self.stays.values() for stay in stays[1:]}
-        for first, last in pairwise([0, *sorted(move for move in moves if 0 < move < samples), samples]):
+        cuts = {*range(0, samples, BLOCK_SAMPLES), *(move for move in moves if 0 < move < samples)}
+        for first, last in pairwise([*sorted(cuts), samples]):
             sources = list(self.layout.sources)
             for person, stays in self.stays.items():
                 now = [stays[0], *(stay for stay in stays if stay.since <= start + first)][-1]

@@ -60,13 +60,12 @@ class Roster:
                     column.merged, column.is_void = None, column.spoken - heard.count < tuning.VOICE_CUES
                 elif heard.is_person and not column:
                     self._seat(place)
-        if changed:
-            self._publish()
         for place, heard in self._heard.items():
             if (turn := heard.ended_turn()) and (column := self._column(place)):
-                self._turns[turn] = column
+                self._turns[turn], changed = column, True
                 self._regroup()
-                self._publish()
+        if changed:
+            self._publish()
         return self._people
 
     def _inherit(self) -> None:

@@ -183,7 +183,7 @@ def _compete(scores: np.ndarray, weights: np.ndarray, shares: np.ndarray) -> Non
 def in_context(scores: np.ndarray, shares: np.ndarray, cues: Cues, enough: int) -> np.ndarray:
     """The `shares` again, with each place favoured as far as it has won the cues around.
 
-    That counts for less with fewer than `enough` cues, where it would starve a quiet talker before their place is learnt.
+    That counts for less with fewer than `enough` cues, where it would starve a quiet talker.
     """
     around = cues.pooling()(won(shares, cues.weights)) + np.float32(2 * tuning.LEAST_POINTS)
     weight = tuning.CONTEXT_WEIGHT * min(1, len(cues) / enough) ** 2
