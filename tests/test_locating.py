@@ -12,6 +12,7 @@ from streamsep.evaluate.scene import Scene
 from streamsep.evaluate.shoebox import Shoebox, on_circle
 from streamsep.localise import doubts
 from streamsep.localise.histogram import histogram_of
+from streamsep.localise.labels import Labels
 from streamsep.localise.locator import Locator
 from streamsep.localise.survey import survey
 from streamsep.options import MAX_TALKERS
@@ -242,3 +243,10 @@ def test_more_talkers_than_can_be_told_apart_draw_a_warning():
 def test_steady_noise_from_one_place_is_no_talker(find, delay):
     noise = np.random.default_rng(0).standard_normal(60 * RATE) / 10
     assert find(np.c_[noise, 0.5 * np.roll(noise, delay)]).sources == ()
+
+
+@pytest.mark.parametrize(("talking", "others_are_present"), [(1, False), (3, True)])
+def test_only_a_crowd_rules_nobody_out(talking, others_are_present):
+    weights = np.tile(100.0 * (np.arange(4) < talking), (40, 1))
+    presence = Labels(np.arange(40), weights, 0.064).presence(np.array([1.3]))[0]
+    assert (presence[:talking] == 1).all() and (presence[3] > 0.1) == others_are_present

@@ -104,7 +104,7 @@ def test_a_microphone_that_dies_or_joins_costs_only_itself(cli, dead, hiss, stre
     assert "Channel 2 is dead from" in cli("separate", "flaky.wav", *options).err
     cli("separate", "flaky.wav", *options, "--channels", "1,3,4", "-o", "without")
     (_, tracks), (_, without) = result_in("separated/flaky"), result_in("without/flaky")
-    assert tracks.shape[1] == 3 and scenes.sdr(tracks, scene) > scenes.sdr(without, scene) - 3
+    assert tracks.shape[1] == 3 and scenes.sdr(tracks, scene) > scenes.sdr(without, scene) - (3 if streaming else 2)
 
 
 def test_a_host_whose_microphone_dies_goes_on_through_another():

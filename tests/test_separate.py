@@ -106,6 +106,22 @@ def test_a_seam_between_segments_has_no_more_error_than_the_same_sound_uncut():
         assert decibels((cut[seam : seam + fade] - truth).ravel(), (uncut - truth).ravel()) < 1
 
 
+def test_a_talker_who_is_away_for_a_segment_costs_the_others_nothing():
+    """With two of three left, the inverse is exact."""
+    scene = scenes.panned(3, 60, turns=[[(0, 60)], [(0, 60)], [(0, 17)]])
+    tracks, away = streamsep.separate(scene.mixture, scene.rate, fast=True).tracks, slice(22 * scene.rate, None)
+    assert not tracks[away, 2].any() and tracks[: 17 * scene.rate, 2].any()
+    assert scenes.sdr(tracks[away, :2], Scene(scene.mixture[away], scene.images[:2, away], scene.rate)) > 40
+
+
+def test_one_word_in_a_long_silence_reaches_its_track():
+    turns = [*scenes.in_turns(2, 60), [(2, 8), (31, 31.4)]]
+    scene = scenes.room(3, 60, turns=turns)
+    word = slice(31 * scene.rate, 32 * scene.rate)
+    track = streamsep.separate(scene.mixture, scene.rate, fast=True).tracks[word, 2]
+    assert max(decibels(image, track - image) for image in scene.images[2, word].T) > 6
+
+
 def test_threads_change_nothing(long_meeting):
     scene, result = long_meeting
     np.testing.assert_array_equal(streamsep.separate(scene.mixture, scene.rate, fast=True).tracks, result.tracks)

@@ -102,6 +102,13 @@ def test_it_recovers_when_the_microphones_are_moved():
     assert sdr_between(tracks[len(before.mixture) :, :2], after, 12) > 10  # and in their own columns again
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_lone_talker_straight_ahead_keeps_their_reverberation(seed):
+    """At first their channels are so alike that they pass for a pan."""
+    scene = scenes.room(seconds=5, bearings=[0], seed=seed, spacing=0.04, rt60=0.2)
+    assert sdr_between(streamsep.separate(scene.mixture, scene.rate, streaming=True, fast=True).tracks, scene, 1) > 35
+
+
 @pytest.mark.parametrize("gain", [1e-5, 3e4])
 def test_the_level_changes_nothing(gain):
     scene = scenes.room(2, 6)

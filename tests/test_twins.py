@@ -273,3 +273,10 @@ def test_steady_noise_is_found_under_bursts_and_beside_digital_silence(silent_fr
     assert (
         0.35 * true_power < np.median(NoiseMeter(0.064).process(mixture, hermitian.power(mixture)).power) < true_power
     )
+
+
+@seeded
+@given(seeds, st.integers(0, 33))
+def test_bands_join_up_to_the_whole_spectra(seed, edge):
+    sound, stft = np.random.default_rng(seed).standard_normal((3, 2, 300), np.float32), STFT(1000, 64, 32, 64)
+    np.testing.assert_array_equal(np.concatenate(stft.analyse_bands(sound, (0, edge, 33)), -1), stft.analyse(sound))

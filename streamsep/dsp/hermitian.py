@@ -14,9 +14,8 @@ from streamsep.dsp.lanes import LANES, Lanes, Registers, fetch, filled, load, pu
 
 Size = tuple[int, ...]
 """M, as the length of a tuple. That is part of its type, so the compiler unrolls every loop over it."""
-TILE_FRAMES = (
-    32  # a kernel goes through so many with the same bins' matrices at hand, and their sound stays in the cache
-)
+# A kernel goes through so many with the same bins' matrices at hand, and their sound stays in the cache.
+TILE_FRAMES = 32
 
 
 @subroutine

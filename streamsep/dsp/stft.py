@@ -8,6 +8,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
+from itertools import pairwise
 
 import numpy as np
 import scipy.fft
@@ -50,11 +51,11 @@ def _overlap_add(frames: np.ndarray, start: int, hop: int, window: np.ndarray, s
 
 
 @kernel
-def _split(interleaved: np.ndarray, spectra: np.ndarray) -> None:
+def _split(interleaved: np.ndarray, lowest: int, spectra: np.ndarray) -> None:
     for frame in range(spectra.shape[0]):
         for channel in range(interleaved.shape[1]):
             pairs, real, imaginary = (
-                interleaved[frame, channel],
+                interleaved[frame, channel, 2 * lowest :],
                 spectra[frame, 2 * channel],
                 spectra[frame, 2 * channel + 1],
             )
@@ -144,17 +145,25 @@ class STFT:
 
         By default the frames cover the whole signal; otherwise `count` frames begin at sample `start`.
         """
+        return self.analyse_bands(signal, (0, self.bins), start, count)[0]
+
+    def analyse_bands(
+        self, signal: Audio, edges: Sequence[int], start: int | None = None, count: int | None = None
+    ) -> list[Spectra]:
+        """As `analyse`, with the bins between each two `edges` in an array of their own."""
         rows = np.ascontiguousarray(signal).reshape(math.prod(signal.shape[:-1]), -1)
         start = self.hop - self.size if start is None else start
         count = (rows.shape[1] + self.tail - 1) // self.hop if count is None else count
-        spectra = np.empty((count, 2 * len(rows), self.bins), np.float32)
+        bands = [np.empty((count, 2 * len(rows), high - low), np.float32) for low, high in pairwise(edges)]
         step = max(1, _BATCH_SAMPLES // (self.size * len(rows)))
         scratch = np.empty((min(step, count), len(rows), self.size), np.float32)
         for first in range(0, count, step):
             frames = scratch[: count - first]
             _cut(rows, start + first * self.hop, self.hop, self.windows[0], frames)
-            _split(scipy.fft.rfft(frames).view(np.float32), spectra[first : first + step])
-        return spectra.reshape(count, *signal.shape[:-2], 2 * signal.shape[-2], self.bins)
+            interleaved = scipy.fft.rfft(frames).view(np.float32)
+            for lowest, band in zip(edges, bands, strict=False):
+                _split(interleaved, lowest, band[first : first + step])
+        return [band.reshape(count, *signal.shape[:-2], 2 * signal.shape[-2], band.shape[-1]) for band in bands]
 
     def synthesise(self, batches: Iterable[Spectra], samples: int, start: int | None = None) -> Audio:
         """The inverse of `analyse`, from consecutive batches of frames, of which the first begins at `start`."""

@@ -41,10 +41,8 @@ def without_leakage(clips: Audio, found: Survey, rate: int) -> Audio:
     hop, sounding = found.listener.maker.hop, np.take_along_axis(speaking(found), _clearest_steps(found), axis=0).T
     cues, gains = np.arange(0, clips.shape[2], hop), np.empty(clips.shape[::2], np.float32)
     for place, spans in enumerate(clearest_spans(found, rate)):
-        labels, steps = (
-            smoothed(found.labels_over(spans)[: len(cues)].T, tuning.SYLLABLE_CUES),
-            cues // (spans[0][1] - spans[0][0]),
-        )
+        labels = smoothed(found.labels_over(spans)[: len(cues)].T, tuning.SYLLABLE_CUES)
+        steps = cues // (spans[0][1] - spans[0][0])
         shares = labels[place] / (labels.sum(axis=0) + LEAST_POINTS / 2)
         kept = np.minimum(1, shares / (np.quantile(shares, 0.75) + 1e-3)) ** 2 * sounding[place, steps]
         gains[place] = np.interp(np.arange(clips.shape[2]), cues + hop / 2, kept)

@@ -67,11 +67,12 @@ def _separated(
 
     def separated(sound: Audio, span: Span) -> tuple[Audio, Audio]:
         heard = found.heard(span) if exemplars else list(range(places))
-        own = spatial_model(found.layout.mixing, found.steering.median().only(heard))
-        seconds = speaks[(found.times >= span[0] / rate) & (found.times < span[1] / rate)].sum(axis=0)
-        scarce = [top_ups[k] for k in heard if top_ups and seconds[k] * found.step_seconds < tuning.SCARCE_SECONDS]
-        whole, model = _joined(found, _alike([Exemplar(sound, [span]), *scarce * own.learns], absences, rate), heard)
-        prior = None if options.fast else offline_prior(own.network, max(1, threads // at_once))
+        parts = [Exemplar(sound, [span])]
+        if exemplars and spatial_model(found.layout.mixing, found.steering.median().only(heard)).learns:
+            seconds = speaks[(found.times >= span[0] / rate) & (found.times < span[1] / rate)].sum(axis=0)
+            parts += [top_ups[place] for place in heard if seconds[place] * found.step_seconds < tuning.SCARCE_SECONDS]
+        whole, model = _joined(found, _alike(parts, absences, rate), heard)
+        prior = None if options.fast else offline_prior(model.network, max(1, threads // at_once))
         return sound, _among(places, heard, separate_segment(whole, rate, model, prior, len(sound)))
 
     jobs = (partial(separated, *job) for job in zip(excerpts(recording, spans), spans, strict=True))

@@ -129,7 +129,8 @@ class _NewestFrame:
         if (self._hops - 1) % self._stride:
             self.mixture = past.frame[:0]
             return self
-        frame = past.frame if self.stft == past.stft and not self._lag else past.muted(self._analysed(past.sound))
+        is_shared = self.stft == past.stft and not self._lag
+        frame = past.frame if is_shared else past.muted(self._analysed(past.sound, self.stft.bins)[0])
         # A knock is turned down while the frame is worked on, or it would outweigh all the speech.
         level = float(np.vdot(frame, frame)) / self.stft.bins
         self._gain = past.gain * (float(knock_gain(level, background.ceiling)) if level > background.ceiling else 1)
@@ -146,8 +147,8 @@ class _NewestFrame:
             self._usual_spectra = self.usual_power[None].repeat(len(past.talkers) + 1, axis=0)
         return self
 
-    def analyse(self, images: Audio) -> Spectra:
-        return self._analysed(images) * self._gain
+    def analyse(self, images: Audio) -> list[Spectra]:
+        return self._analysed(images * self._gain, self._bins, self.stft.bins)
 
     def synthesise(self, batches: Iterable[Spectra]) -> Audio:
         past, stft = self._past, self.stft
@@ -174,8 +175,8 @@ class _NewestFrame:
         _pool(sums.reshape(rows), hermitian.size(sums) * self._bins, least, most, self._pools[name].reshape(rows))
         return self._pools[name]
 
-    def _analysed(self, sound: Audio) -> Spectra:
-        return self.stft.analyse(sound, sound.shape[-1] - self._lag - self.stft.size, 1)
+    def _analysed(self, sound: Audio, *edges: int) -> list[Spectra]:
+        return self.stft.analyse_bands(sound, (0, *edges), sound.shape[-1] - self._lag - self.stft.size, 1)
 
 
 @kernel

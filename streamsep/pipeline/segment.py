@@ -96,7 +96,7 @@ class _SegmentFrames:
 
     def __init__(self, sound: Audio, rate: int, step: Step) -> None:
         self.stft, self._samples = STFT.symmetric(rate, step.seconds, step.overlap), sound.shape[1]
-        self.mixture = np.ascontiguousarray(self.stft.analyse(sound)[..., : step_bins(step, self.stft)])
+        self.mixture = self.stft.analyse_bands(sound, (0, step_bins(step, self.stft)))[0]
         # A knock is turned down while the frames are worked on, or it would outweigh all the speech.
         self.power = hermitian.power(self.mixture)
         power = self.power.sum(axis=1) + TINY
@@ -106,10 +106,11 @@ class _SegmentFrames:
         self.mixture[self._knocks] *= self._gains[self._knocks, 0]
         self.power[self._knocks] *= self._gains[self._knocks, 0, 0] ** 2
 
-    def analyse(self, images: Audio) -> Spectra:
-        spectra = self.stft.analyse(images)
-        spectra[self._knocks] *= self._gains[self._knocks]
-        return spectra
+    def analyse(self, images: Audio) -> list[Spectra]:
+        bands = self.stft.analyse_bands(images, (0, self.mixture.shape[-1], self.stft.bins))
+        for band in bands:
+            band[self._knocks] *= self._gains[self._knocks]
+        return bands
 
     def synthesise(self, batches: Iterable[Spectra]) -> Audio:
         def restored() -> Iterator[Spectra]:

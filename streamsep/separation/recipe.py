@@ -28,8 +28,8 @@ _BATCH_FRAMES = 16  # filtered at a time, so that the images' spectra are never 
 class StepFrames(Frames, Protocol):
     """Frames, with the way to them from waveforms (talkers, M, samples) and back."""
 
-    def analyse(self, images: Audio) -> Spectra:
-        """(frames, talkers, 2 * M, bins), with all the bins."""
+    def analyse(self, images: Audio) -> list[Spectra]:
+        """(frames, talkers, 2 * M, bins): the bins that the mixture has, and then any others."""
 
     def synthesise(self, batches: Iterable[Spectra]) -> Audio:
         """From consecutive batches of frames."""
@@ -83,9 +83,9 @@ def _run_step(
         return frames.synthesise([])
     batches = [slice(first, first + _BATCH_FRAMES) for first in range(0, len(mixture), _BATCH_FRAMES)]
     if images is None:
-        gaussians, high = GaussianModel.of(*model.first_estimate(frames), model.noise(frames)), None
+        gaussians, high = GaussianModel.of(*model.first_estimate(frames), model.noise(frames)), mixture[:, None, :, :0]
     else:
-        low, high = _split(frames.analyse(images), bins)
+        low, high = frames.analyse(images)
         noise, powers = model.noise(frames), hermitian.power(low)
         if judged and model.learns:
             changing = noise.with_residual(mixture - low.sum(axis=1), frames.usual_power)
@@ -94,7 +94,7 @@ def _run_step(
         del powers
         if step.prior and prior:
             better = prior(Estimate(mixture, low, gaussians, frames.usual_power))
-            if high is not None and bins == MOST_BINS and high.shape[-1] > 1:  # turned down as the octave below was
+            if bins == MOST_BINS and high.shape[-1] > 1:  # turned down as the octave below was
                 before, after = (np.square(each[..., bins // 2 :]).sum(axis=(2, 3)) + TINY for each in (low, better))
                 high *= np.sqrt(np.minimum(after / before, 1))[..., None, None]
             del low
@@ -110,10 +110,5 @@ def _run_step(
     return frames.synthesise(_joined(gaussians.excerpt(each).filter(mixture[each]), high, each) for each in batches)
 
 
-def _split(spectra: Spectra, bins: int) -> tuple[Spectra, Spectra | None]:
-    """The first `bins`, and any others. They are copies, so that the whole can be freed."""
-    return (spectra, None) if bins == spectra.shape[-1] else (spectra[..., :bins].copy(), spectra[..., bins:].copy())
-
-
-def _joined(low: Spectra, high: Spectra | None, batch: slice) -> Spectra:
-    return low if high is None else np.concatenate([low, high[batch]], axis=-1)
+def _joined(low: Spectra, high: Spectra, batch: slice) -> Spectra:
+    return np.concatenate([low, high[batch]], axis=-1) if high.size else low

@@ -35,7 +35,8 @@ class CACGMM:
     def expect(self, mixture: Spectra, masks: np.ndarray, *, learn: bool = True) -> None:
         """The E step: update the masks in place, with the old ones as the prior."""
         sums = self._sums if learn else self._sums[:0]
-        _spread_masks(masks, self._carried, priors := np.empty((*masks.shape[:2], masks.shape[2] // LANES + 1), "f4"))
+        priors = np.empty((*masks.shape[:2], masks.shape[2] // LANES + 1), np.float32)
+        _spread_masks(masks, self._carried, priors)
         _expect(self._size, mixture, self._inverses, priors, self._least, masks, sums)
 
     def maximise(self) -> None:

@@ -1,6 +1,6 @@
 """The learner's cues, its signatures and its pace. What counts as a place is in the judge's weights.
 
-The judge was trained with the numbers of the first three parts, and must be trained again if they change.
+The judge reads what the numbers of the first three parts make, and must be trained again if they change much.
 """
 
 from dataclasses import dataclass
@@ -23,11 +23,9 @@ class View:
 class Pace:
     """The learner is fed so many cues at a time, and reviews after at most so many.
 
-    Until then, the wait for a review is the share `slowing` of the time since a change.
-
-    The long frames that show a late channel `overlap` so many times. A place that no surprise has prompted is
-    `admitted` at this confidence, which is higher where a wrong one would have a track. A cue's context counts in full
-    once there are `context_cues`.
+    Until then, the wait is the share `slowing` of the time since a change. The long frames that show a late channel
+    `overlap` so many times. A place that nothing has prompted is `admitted` at this confidence, which is higher where a
+    wrong one would have a track. A cue's context counts in full once there are `context_cues`.
     """
 
     step_cues: int
@@ -70,23 +68,20 @@ SPLIT_CUES, POWER_STEPS = 256, 12  # a place is split by its latest cues, in so 
 UNRELATED_CUES = 10  # closer ones are alike whoever speaks
 CURIOSITY = 3.0  # the log odds of the worst explained cue as a seed, against the best
 SEEDS, CHOSEN_AT, GROWING_SWEEPS = 3, 1, 3  # the best of the seeds is chosen after the second sweep
-JOINT_SWEEPS, DOUBTFUL = (
-    (1, 2, 3),
-    0.05,
-)  # with the other places; the further ones if the verdict is not this near 0 or 1
+# With the other places. The further ones follow if the verdict is not this near 0 or 1.
+JOINT_SWEEPS, DOUBTFUL = (1, 2, 3), 0.05
 
 # --- Reviews. Their pace is counted in cues, so a pause costs nothing.
 
 # Nobody waits for a file's answer, and fewer calls cost less. Even so, each cue is remembered through two reviews.
-LIVE_PACE, FILE_PACE = Pace(2, 64, 1 / 6, 4, 0.8, 96), Pace(16, 176, 1 / 3, 1, 0.6, REMEMBERED_CUES)
+FILE_PACE = Pace(step_cues=16, longest_wait_cues=176, slowing=1 / 3, overlap=1, admitted=0.6, context_cues=384)
+LIVE_PACE = Pace(step_cues=2, longest_wait_cues=64, slowing=1 / 6, overlap=4, admitted=0.8, context_cues=96)
 LEAST_WAIT_CUES = 4
 # Sound is surprising when so many points, a syllable's worth, are explained only this share as well as usual.
 SURPRISING_POINTS, SURPRISING_SHARE, LEAST_GAIN = 150.0, 0.4, 0.1
 SPARE_TRIALS, CUES_PER_SPARE_TRIAL = 5.0, 32  # bounds the cost of noise that is always surprising
-LAST_REVIEWS, MOST_LAST_REVIEWS = (
-    8,
-    40,
-)  # a file is settled after this many change nothing, or half as many if it is long and clear
+# A file is settled after this many change nothing, or half as many if it is long and clear.
+LAST_REVIEWS, MOST_LAST_REVIEWS = 8, 40
 MOST_PLACES = 12  # eight people, some of them at two seats, and a few other sounds
 
 # --- Confidence

@@ -61,9 +61,8 @@ def room_steps(long_seconds: float) -> tuple[Step, ...]:
     )
 
 
-SETTLED_DB = (
-    -17.0
-)  # of the images; where the prior changes less, as in most conversations, going round again gains nothing
+# Where the prior changes less of the images, as in most conversations, going round again gains nothing.
+SETTLED_DB = -17.0
 # Above 8 kHz speech is mostly hiss and reverberation dies quickly, so one short step is enough.
 PANNED_TREBLE, ROOM_TREBLE = Step(0.08, rounds=4), Step(0.064)
 # A pan leaves less to go on in each point, so it leans more on the band.
@@ -87,10 +86,8 @@ QUIET_DB = 1.5  # points up to this far over the noise floor give the noise's co
 CLUSTER_SWEEPS, TREBLE_SWEEPS = 10, 4
 CLEAR_HZ = (300, 4000)  # here direct paths tell talkers apart best, so the first sweep's priors come from here
 NEIGHBOUR_HZ = 400.0  # a point's prior comes from this far around it: about a formant
-PAUSE_DB, OVER_NOISE_DB = (
-    -35.0,
-    6.0,
-)  # a frame so far under the speech, or no further over the noise, is not learnt from
+# A frame so far under the speech, or no further over the noise, is not learnt from.
+PAUSE_DB, OVER_NOISE_DB = -35.0, 6.0
 LEAST_PRIOR = 0.002  # lets a talker win a point that none of its neighbours gives them
 
 # --- The offline schedule

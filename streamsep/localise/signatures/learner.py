@@ -193,10 +193,10 @@ class Learner:
         least = (tuning.ADMITTED if is_urgent else self._pace.admitted) * self._eagerness(new + 1)
         # A trial that leaves its rival with nothing is the same place again.
         is_extra = not new or won(trial.shares, cues.weights)[:, [new, rival]].sum(axis=0).min() > tuning.HEARD_POINTS
-        if verdict.confidence < least or not is_extra:
-            self._doubts.append(1 - (1 - verdict.confidence) * (1 - verdict.missing))
+        if (confidence := verdict.confidence if is_extra else 0.0) < least:
+            self._doubts.append(1 - (1 - confidence) * (1 - verdict.missing))
             return contest
-        self.places.append(Place(verdict.confidence))
+        self.places.append(Place(confidence))
         if not new:
             return trial
         # If one place was two, it stays with the one that was heard first.
