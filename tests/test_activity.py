@@ -101,7 +101,7 @@ def twin_turns(tracks):
             heard += [now] * bool(sounding and rivals)
             most = ceiling(np.bincount(np.frexp(heard)[1] + OCTAVES // 2, minlength=OCTAVES), 0.032)
             usual = min(usual, most)
-            speech = sounding and now > usual * (10**-2.7 if rivals else 10**-0.9)
+            speech = sounding and now > usual * (10**-2.5 if rivals else 10**-0.9)
             if turn:
                 leaps = speech and 10**-0.9 * now > own[turn].max() and turn[-1] - turn[0] >= 16
                 if t - turn[-1] > 16 or (leaps and not (own[turn] > 10**-0.3 * others[turn]).any()):

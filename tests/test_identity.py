@@ -46,7 +46,7 @@ def people(script, most=8, **options):
         pytest.param(
             "j1 " * 30 + "j2 " * 6 + "j1 " * 3 + "j2 " * 6 + "j1 " * 30, ["j", "j"], id="a twin's two questions"
         ),
-        pytest.param("j1 c3 l4 " + "j2 c3 l4 " * 2 + "j1 c3 l4", ["j", "c", "l", "j"], id="twins among four"),
+        pytest.param("j1 c3 l4 " * 2 + "j2 c3 l4 " * 2 + "j1 c3 l4", ["j", "c", "l", "j"], id="twins among four"),
         pytest.param("j1 j2 " * 8, ["j", "j"], id="twins in conversation"),
     ],
 )

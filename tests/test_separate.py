@@ -108,7 +108,7 @@ def test_a_seam_between_segments_has_no_more_error_than_the_same_sound_uncut():
 
 def test_a_talker_who_is_away_for_a_segment_costs_the_others_nothing():
     """With two of three left, the inverse is exact."""
-    scene = scenes.panned(3, 60, turns=[[(0, 60)], [(0, 60)], [(0, 17)]])
+    scene = scenes.panned(3, 60, turns=[*scenes.in_turns(2, 60), [(0, 17)]])
     tracks, away = streamsep.separate(scene.mixture, scene.rate, fast=True).tracks, slice(22 * scene.rate, None)
     assert not tracks[away, 2].any() and tracks[: 17 * scene.rate, 2].any()
     assert scenes.sdr(tracks[away, :2], Scene(scene.mixture[away], scene.images[:2, away], scene.rate)) > 40
