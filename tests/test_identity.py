@@ -58,6 +58,14 @@ def test_a_like_voice_is_not_taken_for_someone_who_has_only_paused():
     assert people("j1 j1 c2 j3") == ["j", "c", "j"]
 
 
+def test_two_places_at_one_seat_are_one_person_only_if_the_voice_is():
+    def one_seat(*places):
+        return {*places} == {"1", "3"}
+
+    assert people("j1 c2 j3 c2 " * 3, one_seat=one_seat) == ["j", "c"]
+    assert people("j1 c2 l3 c2 " * 3, one_seat=one_seat) == ["j", "c", "l"]
+
+
 def test_a_given_count_holds():
     assert people("j1 c2 " * 4 + "l1 c2 " * 4, most=2) == ["jl", "c"]
     assert people("j1 j1 c2 j3", most=2, is_exact=True) == ["j", "c"]

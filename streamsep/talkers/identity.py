@@ -4,7 +4,7 @@ A place's turns are cut wherever the voice seems to change for good, as when a g
 result are joined, likeliest first, by the odds of their voices and of the move that one person would have had to make.
 """
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import combinations, groupby, pairwise
 from typing import Generic, TypeVar
@@ -40,14 +40,20 @@ class Person(Generic[Where]):
         return sorted((turn for stay in self.stays for turn in stay), key=lambda turn: turn.start)
 
 
-def identify(places: Iterable[Sequence[Turn[Where]]], most: int, is_exact: bool = False) -> list[Person[Where]]:
+def identify(
+    places: Iterable[Sequence[Turn[Where]]],
+    most: int,
+    is_exact: bool = False,
+    one_seat: Callable[[Where, Where], bool] = lambda one, other: False,
+) -> list[Person[Where]]:
     """The people behind each place's turns, in the order in which they first spoke.
 
     Places are cut only if that leaves at `most` so many. If that count `is_exact`, any likeness joins two beyond it.
+    Two places that are `one_seat` need no move between them.
     """
-    whole = [list(turns) for turns in places if turns]
-    people = _joined([stay for turns in whole for stay in _stays(turns)], most if is_exact else None)
-    return people if len(people) <= most else _joined(whole, most if is_exact else None)
+    whole, count = [list(turns) for turns in places if turns], most if is_exact else None
+    people = _joined([stay for turns in whole for stay in _stays(turns)], count, one_seat)
+    return people if len(people) <= most else _joined(whole, count, one_seat)
 
 
 def _stays(turns: list[Turn[Where]]) -> list[list[Turn[Where]]]:
@@ -60,12 +66,14 @@ def _stays(turns: list[Turn[Where]]) -> list[list[Turn[Where]]]:
     return _stays(turns[: odds.argmin() + 1]) + _stays(turns[odds.argmin() + 1 :])
 
 
-def _joined(stays: list[list[Turn[Where]]], count: int | None) -> list[Person[Where]]:
+def _joined(
+    stays: list[list[Turn[Where]]], count: int | None, one_seat: Callable[[Where, Where], bool]
+) -> list[Person[Where]]:
     people = [Person([stay]) for stay in sorted(stays, key=lambda stay: stay[0].start)]
     while len(people) > (count or 1):
         voices = same_voice(np.array([np.sum([turn.voice for turn in each.turns], axis=0) for each in people]))
         pairs = combinations(range(len(people)), 2)
-        odds = {(a, b): voices[a, b] + _prior(people[a], people[b], people) for a, b in pairs}
+        odds = {(a, b): voices[a, b] + _prior(people[a], people[b], people, one_seat) for a, b in pairs}
         one, other = max(odds, key=odds.__getitem__)
         if odds[one, other] < (tuning.TOLD_LOG_ODDS if count else tuning.JOINED_LOG_ODDS):
             for (_, later), each in odds.items():
@@ -75,8 +83,13 @@ def _joined(stays: list[list[Turn[Where]]], count: int | None) -> list[Person[Wh
     return people
 
 
-def _prior(one: Person[Where], other: Person[Where], everyone: list[Person[Where]]) -> float:
+def _prior(
+    one: Person[Where], other: Person[Where], everyone: list[Person[Where]], one_seat: Callable[[Where, Where], bool]
+) -> float:
     """The log odds that two are one before their voices are heard."""
+    places = one.stays[0][0].place, other.stays[0][0].place
+    if places[0] != places[1] and one_seat(*places):
+        return tuning.SEAT_LOG_ODDS
     runs, strays = _runs(one, other)
     if len(runs) > tuning.MOST_MOVES + 1:
         return -np.inf

@@ -7,7 +7,7 @@ import numpy as np
 from streamsep.dsp.levels import ratio
 from streamsep.localise.steering import Steering
 from streamsep.results import Layout, Source
-from streamsep.tuning.talkers import NEARER_MS, OWN_MICROPHONE_DB, UNHEARD_GAIN
+from streamsep.tuning.talkers import NEARER_MS, OWN_MICROPHONE_DB, SWAY_MS, UNHEARD_GAIN
 
 
 def nearest(layout: Layout) -> Layout:
@@ -29,6 +29,12 @@ def nearest(layout: Layout) -> Layout:
         is_known = abs(source.gains[source.channel]) > UNHEARD_GAIN
         sources.append(replace(source, channel=own) if nearer and clear and is_known else source)
     return replace(layout, sources=tuple(sources))
+
+
+def one_seat(one: Source, other: Source) -> bool:
+    """Whether two places have one microphone and the same delays, which are long enough to mean much."""
+    is_telling = one.channel == other.channel and max(map(abs, one.delays_ms)) > 2 * NEARER_MS
+    return is_telling and np.allclose(one.delays_ms, other.delays_ms, 0, SWAY_MS)
 
 
 def standing_in(layout: Layout, dead: list[int]) -> Layout:

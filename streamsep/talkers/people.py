@@ -12,7 +12,7 @@ from streamsep.localise.survey import Survey
 from streamsep.options import MAX_TALKERS
 from streamsep.results import Audio, Layout, Recording
 from streamsep.talkers.identity import identify
-from streamsep.talkers.microphones import nearest, staying
+from streamsep.talkers.microphones import nearest, one_seat, staying
 from streamsep.talkers.speech import person_probability
 from streamsep.talkers.stays import Stay, heard_turns, stays_of
 from streamsep.tuning import talkers as tuning
@@ -80,9 +80,15 @@ def find_people(recording: Recording, found: Survey, clips: Audio, wanted: int |
     sources = dict(zip(sources, nearest(replace(found.layout, sources=tuple(sources.values()))).sources, strict=True))
 
     turns = heard_turns(recording, found, sources)
-    unheard = [[Stay(place, source)] for place, source in sources.items() if not turns[place]]
-    known = identify(turns.values(), max(1, (wanted or MAX_TALKERS) - len(unheard)), bool(wanted))
-    everyone = unheard + [stays_of(person, turns, sources, recording.rate) for person in known]
+    unheard = [Stay(place, source) for place, source in sources.items() if not turns[place]]
+    most = max(1, (wanted or MAX_TALKERS) - len(unheard))
+    known = identify(turns.values(), most, bool(wanted), lambda one, other: one_seat(sources[one], sources[other]))
+    everyone = [stays_of(person, turns, sources, recording.rate) for person in known]
+    for stay in unheard:
+        if mates := [stays for stays in everyone if one_seat(stays[0].source, stay.source)]:
+            mates[0].append(stay)
+        else:
+            everyone.append([stay])
     everyone = sorted(everyone, key=lambda stays: -stays[0].source.confidence)[: wanted or MAX_TALKERS]
     return _seated(found, everyone, clips), float(human[~is_person].max(initial=0))
 

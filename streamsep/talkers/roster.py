@@ -13,7 +13,7 @@ from streamsep.options import MAX_TALKERS
 from streamsep.results import Audio, Source
 from streamsep.talkers.hearing import Hearing
 from streamsep.talkers.identity import Person, Turn, identify
-from streamsep.talkers.microphones import held, nearest
+from streamsep.talkers.microphones import held, nearest, one_seat
 from streamsep.talkers.people import People
 from streamsep.tuning import talkers as tuning
 
@@ -60,12 +60,13 @@ class Roster:
                     column.merged, column.is_void = None, column.spoken - heard.count < tuning.VOICE_CUES
                 elif heard.is_person and not column:
                     self._seat(place)
+        if changed:  # before any regrouping, which may empty a column that has only now been opened
+            self._publish()
         for place, heard in self._heard.items():
             if (turn := heard.ended_turn()) and (column := self._column(place)):
-                self._turns[turn], changed = column, True
+                self._turns[turn] = column
                 self._regroup()
-        if changed:
-            self._publish()
+                self._publish()
         return self._people
 
     def _inherit(self) -> None:
@@ -87,7 +88,11 @@ class Roster:
                     column.places, self._heard[heir].is_person = [heir], True
 
     def _seat(self, place: Place) -> None:
-        """Give a newcomer a new column, unless one has held little but their sound, or none is left."""
+        """Give a newcomer a new column, unless one is their seat's or has held little else, or none is left."""
+        for column in self._columns:
+            if column.places and self._one_seat(column.places[-1], place):
+                column.places.insert(0, place)
+                return
         heard, empty = self._heard[place], [each for each in self._columns if not each.places]
         since = heard.numbers[-min(len(heard.numbers), tuning.FIRST_CLIP_CUES)]
         own = [each for each in self._columns if each.heir is place or self._carried(each, heard)]
@@ -111,7 +116,7 @@ class Roster:
         """Give each place to the column of whoever spoke there last."""
         self._turns = {turn: column for turn, column in self._turns.items() if self._column(turn.place)}
         places = {place: [turn for turn in self._turns if turn.place is place] for place in self._heard}
-        people, homes = identify(places.values(), self._most), list[_Column]()
+        people, homes = identify(places.values(), self._most, one_seat=self._one_seat), list[_Column]()
         for person in people:
             own = [stay[-1].place for stay in person.stays if stay[-1] is places[stay[-1].place][-1]]
             free = (self._turns[turn] for turn in person.turns if self._turns[turn] not in homes)
@@ -126,6 +131,9 @@ class Roster:
         for older in (stay[: -tuning.KEPT_TURNS] for person in people for stay in person.stays):
             if len(older) > tuning.KEPT_TURNS:
                 self._sum_up(*min(pairwise(older), key=lambda pair: pair[1].end - pair[0].start))
+
+    def _one_seat(self, *places: Place) -> bool:
+        return one_seat(*(self._locator.layout.sources[self._locator.places.index(place)] for place in places))
 
     def _move(self, place: Place, home: _Column) -> None:
         if (left := self._column(place)) and left is not home:

@@ -20,6 +20,7 @@ FAR_BELOW_USUAL_DB = -25.0  # breath and rustle, even when nobody else speaks
 OWN_MICROPHONE_DB = 6.0  # a talker sits at a microphone if they favour it this much more than anyone else does
 UNHEARD_GAIN = 1e-3  # a place has less only at a microphone that the learner went without
 NEARER_MS = 0.5  # 17 cm: more than within any one recorder
+SWAY_MS = 0.15  # 5 cm: a head moves so far in its seat
 
 WANTED_PERSON = 0.05  # a place this likely to be a person is one, if the user says that there are so many
 MISPLACED_SHARE, MISPLACED_SECONDS = 0.15, 2.0  # of a place's clear speech may be another's, credited to it by mistake
@@ -27,6 +28,7 @@ MISPLACED_LOG_ODDS = -1.5  # for each such turn
 # Before the voices are heard, the log odds that two stays are one person's: who moved; or whose recorder was turned,
 # since everyone's place changed at once; or likewise, and another has been followed; or who stayed at one place.
 MOVED_LOG_ODDS, TURNED_LOG_ODDS, FOLLOWED_LOG_ODDS, STAYED_LOG_ODDS = -2.0, -0.5, 1.5, 6.0
+SEAT_LOG_ODDS = 3.0  # or who sat still, while wind or a tune under their voice made a second place of them
 EMPTY_SECONDS, EMPTY_LOG_ODDS = 20.0, 2.5  # those hold if each seat is empty for so long, and else are up to this less
 MOST_MOVES, OVERLAP_SECONDS = 2, 0.5  # two who take over more often, or overlap for longer, are in conversation
 JOINED_LOG_ODDS = 1.0  # two people in one track are worse than one in two
