@@ -47,20 +47,21 @@ class ActivityMeter:
         self._rate = rate
         self._stride = max(1, rate // tuning.SAMPLED_HZ)
         self._frame = round(rate * FRAME_SECONDS / self._stride) * self._stride
-        self._position = 0
-        self._state = np.zeros((0, _SPOKEN_ENERGY + OCTAVES))
-        self._minima = np.zeros((2, 0), np.float32)
-        self._ended = np.zeros((0, _TURN))
+        self._position = self._talkers = 0
+        self._state = np.zeros((1, _SPOKEN_ENERGY + OCTAVES))
+        self._minima = np.zeros((2, 1), np.float32)
+        self._ended = np.zeros((_CHUNK_FRAMES + 1, _TURN))
         self._turns = bytearray()  # rows of float64: a day of talk takes a megabyte or two
 
-    def process(self, tracks: Audio, arrivals: Mapping[int, int] = {}) -> None:
+    def process(self, tracks: Audio, arrivals: Mapping[int, int] = {}, others: Audio | None = None) -> None:
         """Take the next (samples, talkers) of the mono tracks. Later blocks may have more talkers.
 
-        `arrivals` are those of a `Piece`: talkers who were speaking before they had a track.
+        `arrivals` are those of a `Piece`: talkers who were speaking before they had a track. What leaks into a
+        track from `others` (samples,), such as music, is told from speech as what leaks from a talker is.
         """
-        if tracks.shape[1] < len(self._state):
-            tracks = np.pad(tracks, ((0, 0), (0, len(self._state) - tracks.shape[1])))
         self._make_room(tracks.shape[1])
+        heard = np.zeros((len(tracks), len(self._state)), np.float32)
+        heard[:, : tracks.shape[1]], heard[:, -1] = tracks, 0 if others is None else others
         for talker, sample in arrivals.items():
             if not (own := self._state[talker])[_SPOKEN]:
                 own[_START], own[_END] = (
@@ -68,20 +69,22 @@ class ActivityMeter:
                     self._position // self._frame,
                 )
                 own[_TALKER], own[[_SPOKEN, _RIVALLED, _DIPS]] = talker, _LEAST_FRAMES
-        tracks = np.ascontiguousarray(tracks, dtype=np.float32)
         step = _CHUNK_FRAMES * self._frame
-        for start in range(0, len(tracks), step):
-            chunk = tracks[start : start + step]
+        for start in range(0, len(heard), step):
+            chunk = heard[start : start + step]
             ended = _follow(chunk, self._position, self._stride, self._frame, self._state, self._minima, self._ended)
             self._position += len(chunk)
             if ended:
-                self._turns += self._ended[:ended].tobytes()
+                turns = self._ended[:ended]
+                self._turns += turns[turns[:, _TALKER] < self._talkers].tobytes()
 
     def _make_room(self, talkers: int) -> None:
-        if talkers > len(self._state):
-            new = (0, talkers - len(self._state))
-            self._state, self._minima = np.pad(self._state, (new, (0, 0))), np.pad(self._minima, ((0, 0), new))
-            self._ended = np.zeros(((_CHUNK_FRAMES + 1) * talkers, _TURN))
+        """The last row is that of the other sounds. It starts anew, so that no newcomer takes over its past."""
+        if talkers > (known := self._talkers):
+            new, self._talkers = (0, talkers + 1 - known), talkers
+            self._state = np.pad(self._state[:known], (new, (0, 0)))
+            self._minima = np.pad(self._minima[:, :known], ((0, 0), new))
+            self._ended = np.zeros(((_CHUNK_FRAMES + 1) * (talkers + 1), _TURN))
 
     @property
     def speaking(self) -> list[bool]:
@@ -91,13 +94,13 @@ class ActivityMeter:
     @property
     def turns(self) -> list[tuple[float, float] | None]:
         """Each talker's present turn so far, as (start, end) seconds, or None while they are not speaking."""
-        rows = self._state[:, :_TURN].tolist()
+        rows = self._state[:-1, :_TURN].tolist()
         return [self._span(row[_START], row[_END]) if row[_SPOKEN] >= _LEAST_FRAMES else None for row in rows]
 
     @property
     def meter_db(self) -> list[float]:
         """Each track's level now, in dB of full scale, falling gently as a meter's needle does."""
-        return [_decibels(power) for power in self._state[:, _METER].tolist()]
+        return [_decibels(power) for power in self._state[:-1, _METER].tolist()]
 
     def describe(self, sources: Sequence[Source]) -> list[Source]:
         """The sources with `level_db` and `active` filled in from all that was heard so far.
@@ -107,7 +110,7 @@ class ActivityMeter:
         turns = np.vstack([np.frombuffer(bytes(self._turns)).reshape(-1, _TURN), self._state[:, :_TURN]])
         turns = turns[turns[:, _SPOKEN] >= _LEAST_FRAMES]
         described = list(sources)
-        for talker, source in enumerate(described[: len(self._state)]):
+        for talker, source in enumerate(described[: self._talkers]):
             own = _speech(turns[turns[:, _TALKER] == talker], self._state[talker, _USUAL])
             if len(own):
                 counts, energy = self._state[talker, _COUNTS:].reshape(2, OCTAVES)

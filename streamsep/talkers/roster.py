@@ -55,9 +55,7 @@ class Roster:
             if heard.catch_up(images):
                 changed, column = True, self._column(place)
                 if column and not heard.is_person:
-                    column.places.remove(place)
-                    column.heir, column.spoken = place, column.spoken + heard.count
-                    column.merged, column.is_void = None, column.spoken - heard.count < tuning.VOICE_CUES
+                    self._leave(column, place)
                 elif heard.is_person and not column:
                     self._seat(place)
         if changed:  # before any regrouping, which may empty a column that has only now been opened
@@ -74,18 +72,25 @@ class Roster:
         alive = [place for place in self._locator.places if place]
         for column in self._columns:
             for place in [place for place in column.places if place not in alive]:
-                column.places.remove(place)
-                column.spoken, column.heir = column.spoken + self._heard[place].count, place
+                self._leave(column, place)
         self._heard = {place: self._heard.get(place) or Hearing(self._rate, self._locator, place) for place in alive}
         for column in self._columns:
             if column.heir and column.heir not in alive and (heir := column.heir.successor) in alive:
                 column.heir, column.merged = None, self._column(heir)
-                if not column.places and not self._column(heir):
+                if not (column.places or column.is_void or column.merged or self._heard[heir].seems_other):
                     self._turns = {
                         replace(turn, place=heir) if turn.place.successor is heir else turn: own
                         for turn, own in self._turns.items()
                     }
                     column.places, self._heard[heir].is_person = [heir], True
+
+    def _leave(self, column: _Column, place: Place) -> None:
+        column.is_void = self._holds_nobody(column)
+        column.places.remove(place)
+        column.heir, column.merged, column.spoken = place, None, column.spoken + self._heard[place].count
+
+    def _holds_nobody(self, column: _Column) -> bool:
+        return column.spoken < tuning.VOICE_CUES and all(self._heard[place].seems_other for place in column.places)
 
     def _seat(self, place: Place) -> None:
         """Give a newcomer a new column, unless one is their seat's or has held little else, or none is left."""
@@ -168,12 +173,13 @@ class Roster:
         for index, column in enumerate(self._columns):
             if not column.places and column.merged and column.merged.places:
                 heirs.append((index, self._columns.index(column.merged)))
-            elif not column.places and (column.is_void or column.spoken < tuning.HANDOVER_CUES):
+            elif self._holds_nobody(column) if column.places else column.is_void or column.spoken < tuning.HANDOVER_CUES:
                 heirs.append((index, None))
         return tuple(heirs)
 
     def _source(self, column: _Column) -> Source:
-        source = self._found.sources[self._locator.places.index(place := column.places[-1])]
+        place = column.places[-1]
+        source = self._heard[place].measured(self._found.sources[self._locator.places.index(place)])
         return replace(source, confidence=source.confidence * column.confidence * self._heard[place].humanity)
 
     def _publish(self) -> None:

@@ -33,9 +33,7 @@ class Tracks:
         }
         channels = [source.channel for source in self.layout.sources]
         tracks, rest, tone = images.at(channels), images.rest(), None
-        # What leaks from music into a track is told from speech as what leaks from a talker is.
-        heard, others = with_floor(tracks, rest, channels), images.other_sounds
-        self.activity.process(heard if others is None else np.column_stack([heard, others]), arrivals)
+        self.activity.process(with_floor(tracks, rest, channels), arrivals, images.other_sounds)
         self._position += len(rest)
         tracks = images.whole() if self._options.stereo else tracks
         if self._tone:

@@ -75,7 +75,7 @@ JOINT_SWEEPS, DOUBTFUL = (1, 2, 3), 0.05
 
 # Nobody waits for a file's answer, and fewer calls cost less. Even so, each cue is remembered through two reviews.
 FILE_PACE = Pace(step_cues=16, longest_wait_cues=176, slowing=1 / 3, overlap=1, admitted=0.6, context_cues=384)
-LIVE_PACE = Pace(step_cues=2, longest_wait_cues=64, slowing=1 / 6, overlap=4, admitted=0.8, context_cues=96)
+LIVE_PACE = Pace(step_cues=1, longest_wait_cues=64, slowing=1 / 6, overlap=4, admitted=0.8, context_cues=96)
 LEAST_WAIT_CUES = 4
 # Sound is surprising when so many points, a syllable's worth, are explained only this share as well as usual.
 SURPRISING_POINTS, SURPRISING_SHARE, LEAST_GAIN = 150.0, 0.4, 0.1

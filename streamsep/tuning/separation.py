@@ -56,7 +56,9 @@ def room_steps(long_seconds: float) -> tuple[Step, ...]:
         Step(CLUSTER_SECONDS),
         Step(long_seconds, rounds=12, refits=12),
         Step(PRIOR_SECONDS, prior=True, top_hz=8000),
-        Step(long_seconds, 3, rounds=6, refits=6, again=True),  # fewer, so that the prior's verdict is not forgotten
+        # Cleaner images bear a longer window. The rounds are fewer, so that the prior's verdict is not forgotten.
+        Step(long_seconds * 4 / 3, 3, rounds=6, refits=6, again=True),
+        Step(0.08, prior=True, top_hz=2000, again=True),
         Step(PRIOR_SECONDS, prior=True, top_hz=8000, again=True),
     )
 
