@@ -1,10 +1,12 @@
 """SDR, the count and who spoke when, on fresh scenes of every kind, from the files that `separate` writes."""
 
 import tempfile
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 from scipy.signal import butter, sosfilt
 
 from benchmarks.common import fresh_scenes, main, row, scene_data, sdr, separated, table
@@ -17,6 +19,7 @@ FAST_MODES = {"--fast": {"fast": True}, "--streaming --fast": {"streaming": True
 SCENES = 10
 TREBLE_HZ = 8000
 HARM_DB = 0.5
+CONFIDENCE_EDGES = (0, 0.5, 0.85, 0.95, np.inf)
 
 
 class Outcome(NamedTuple):
@@ -27,6 +30,7 @@ class Outcome(NamedTuple):
     turn_error: float | None
     treble: float | None
     newcomers: list[Newcomer]
+    beliefs: list[tuple[float, bool]]  # each track's confidence, and whether it is the best one of some talker
 
 
 def outcome(scene: scenes.Scene, options: dict) -> Outcome:
@@ -40,7 +44,21 @@ def outcome(scene: scenes.Scene, options: dict) -> Outcome:
         turn_error([source["active"] for source in sources], scene.voices, scene.rate) if in_turns else None,
         treble_sdr(tracks, scene) if in_turns and scene.rate > 2 * TREBLE_HZ and not options else None,
         newcomers(tracks, scene) if in_turns and options and len(tracks) else [],
+        list(zip((source["confidence"] for source in sources), are_talkers(tracks, scene), strict=True)),
     )
+
+
+def are_talkers(tracks: np.ndarray, scene: scenes.Scene) -> list[bool]:
+    shared = ((tracks @ scene.images) ** 2 / ((scene.images**2).sum(axis=(1, 2))[:, None, None])).max(axis=2)
+    return np.isin(range(len(tracks)), linear_sum_assignment(shared, maximize=True)[1]).tolist()
+
+
+def calibration(beliefs: list[tuple[float, bool]]) -> None:
+    confidences, truths = np.transpose(beliefs)
+    table("Confidence", "From", "Tracks", "Mean confidence", "A talker of their own")
+    for low, high in pairwise(CONFIDENCE_EDGES):
+        if (own := (low <= confidences) & (confidences < high)).any():
+            row(low, own.sum(), f"{confidences[own].mean():.2f}", f"{truths[own].mean():.0%}")
 
 
 def treble_sdr(tracks: np.ndarray, scene: scenes.Scene) -> float:
@@ -51,7 +69,7 @@ def treble_sdr(tracks: np.ndarray, scene: scenes.Scene) -> float:
 
 def cell(outcomes: list[Outcome]) -> str:
     """The mean SDR and its standard deviation (scenes with the right count), the diarisation error and the treble."""
-    scores, _, counted, _, errors, treble, _ = zip(*outcomes, strict=True)
+    scores, _, counted, _, errors, treble, *_ = zip(*outcomes, strict=True)
     extras = [] if None in errors else [f"{np.mean(errors):.0%}"]
     extras += [] if None in treble else [f"treble {np.mean(treble):.1f}"]
     return ", ".join([f"{np.mean(scores):.1f} ± {np.std(scores):.1f} ({sum(counted)}/{len(scores)})", *extras])
@@ -85,7 +103,9 @@ def run(speech: Path, quick: bool) -> None:
     table("All scenes", "Suite", "Mode", *columns)
     for names, outcomes in everything.items():
         row(*names, *totals(outcomes))
-    summary([newcomer for outcomes in everything.values() for each in outcomes for newcomer in each.newcomers])
+    pooled = [each for outcomes in everything.values() for each in outcomes]
+    calibration([belief for each in pooled for belief in each.beliefs])
+    summary([newcomer for each in pooled for newcomer in each.newcomers])
 
 
 if __name__ == "__main__":

@@ -112,6 +112,14 @@ def twin_turns(tracks):
             yield (t, talker), (turn[0], turn[-1] + 1) if len(turn) >= 3 else None
 
 
+def test_a_newcomer_inherits_no_turns_from_the_other_sounds():
+    tracks, meter = separated(), ActivityMeter(RATE)
+    meter.process(tracks[: 7 * RATE, :1], others=tracks[: 7 * RATE, 1])
+    assert len(meter.turns) == len(meter.meter_db) == 1
+    meter.process(tracks[7 * RATE :, [0, 2]], others=tracks[7 * RATE :, 1])
+    assert meter.describe([Source(45, 0, 1)] * 2)[1].active[0][0] == pytest.approx(8, abs=0.3)
+
+
 def test_the_kernel_follows_turns_as_its_twin_does():
     tracks, meter, found = separated(leak_db=-15), ActivityMeter(RATE), {}
     for t, frame in enumerate(tracks.reshape(-1, 512, 3)):

@@ -14,6 +14,7 @@ from streamsep.pipeline.causal import AlignedStream
 from tests import scenes
 from tests.scenes import RATE
 from tests.test_speech import dishes, tune
+from training.sounds import music
 
 IN_TURN = [[(0, 4.5), (8, 12.5), (16, 20)], [(4, 8.5), (12, 16.5)]]
 
@@ -150,6 +151,16 @@ def test_a_sound_that_is_no_person_goes_to_the_rest(other, seconds, sources, str
     assert sum(source.confidence > 0 for source in result.sources) == 2 and (streaming or len(result.sources) == 2)
     assert scenes.sdr(result.tracks[heard], Scene(whole.mixture, whole.images[:2, heard], RATE)) > 12 - 2 * streaming
     assert np.corrcoef(result.rest[heard, 0], whole.images[2, heard, 0])[0, 1] > 0.85
+
+
+@pytest.mark.parametrize("seed", [0, 4, 5, 6, 7])
+def test_in_a_stream_the_music_before_the_talk_is_in_nobodys_track_or_turns(tmp_path, seed):
+    talk, intro = scenes.podcast(8, seed=seed).mixture, music(np.random.default_rng(seed))[: 6 * RATE, None]
+    intro = intro * talk.std() / intro.std() + 1e-4 * np.random.default_rng(0).standard_normal((len(intro), 2))
+    soundfile.write(tmp_path / "show.wav", np.r_[intro, talk], RATE, "FLOAT")
+    options = streamsep.Options(streaming=True, fast=True)
+    sources = streamsep.separate_file(tmp_path / "show.wav", tmp_path / "out", options).report["sources"]
+    assert [source["active"][0][0] for source in sources] == pytest.approx([6, 9], abs=0.4)
 
 
 def two_halves(names, seat=-5):

@@ -1,14 +1,13 @@
 """What one of a stream's places has said so far: enough to tell whether it is a person, and who."""
 
 from collections import deque
-from dataclasses import replace
 
 import numpy as np
 from scipy.special import expit
 
 from streamsep.dsp.levels import ratio
 from streamsep.localise.locator import Locator, Place
-from streamsep.results import Audio, Source
+from streamsep.results import Audio
 from streamsep.talkers.identity import Turn
 from streamsep.talkers.speech import person_log_odds
 from streamsep.talkers.voice import voice_sums
@@ -31,7 +30,6 @@ class Hearing:
         self._track, self._lead = deque[tuple[int, Audio]](), deque[tuple[int, Audio]]()  # by cue number
         self.count, self.is_person, self._seen = 0, False, -1
         self._due, self._odds = float(tuning.FIRST_CLIP_CUES), 0.0
-        self._energies = np.zeros(len(locator.listener.lags))
 
     @property
     def last(self) -> int:
@@ -47,13 +45,6 @@ class Hearing:
         """Whether it is likelier to be some other sound. It may count as a person still, so that no word is lost."""
         return self._odds < tuning.SURE_OTHER
 
-    def measured(self, source: Source) -> Source:
-        """Its `source`, at first with its image's gains: the learner's are slow to forget whom it spoke over."""
-        gains = np.sign(source.gains) * np.sqrt(self._energies)
-        if self._locator.layout.mixing == "panned" or self.count >= tuning.VOICE_CUES or not gains.any():
-            return source
-        return replace(source, gains=tuple((gains / np.linalg.norm(gains)).tolist()), channel=-1)
-
     @property
     def turn_start(self) -> int:
         """The first of the latest cues that follow each other with no long pause."""
@@ -67,8 +58,6 @@ class Hearing:
         channel, shares = locator.layout.sources[index].channel, dict[int, float]()
         if self._seen != (learnt := locator.lesson):
             self._seen, shares = learnt, locator.won_since(index, max(self.last + 1, oldest))
-        if shares and self.count < tuning.VOICE_CUES:
-            self._energies += np.einsum("ms,ms->m", images[index], images[index], dtype=float)
         if self._on_trial:
             if shares and not self._track:  # its first sound came before it had a class in the filter
                 for number in range(max(min(shares) - tuning.LEAD_CUES, oldest), oldest + len(recent)):

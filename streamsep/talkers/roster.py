@@ -173,13 +173,14 @@ class Roster:
         for index, column in enumerate(self._columns):
             if not column.places and column.merged and column.merged.places:
                 heirs.append((index, self._columns.index(column.merged)))
-            elif self._holds_nobody(column) if column.places else column.is_void or column.spoken < tuning.HANDOVER_CUES:
+            elif not column.places and (column.is_void or column.spoken < tuning.HANDOVER_CUES):
+                heirs.append((index, None))
+            elif column.places and self._holds_nobody(column):  # should the stream end before more is heard of it
                 heirs.append((index, None))
         return tuple(heirs)
 
     def _source(self, column: _Column) -> Source:
-        place = column.places[-1]
-        source = self._heard[place].measured(self._found.sources[self._locator.places.index(place)])
+        source = self._found.sources[self._locator.places.index(place := column.places[-1])]
         return replace(source, confidence=source.confidence * column.confidence * self._heard[place].humanity)
 
     def _publish(self) -> None:
