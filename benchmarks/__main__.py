@@ -20,6 +20,7 @@ BENCHMARKS = {
     "side_by_side": "oobss",
     "best_peers": "oobss",
     "features": None,
+    "long_files": None,
     "geometric_paper": None,
     "icalae_paper": "picard",
     "endurance": None,

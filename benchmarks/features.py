@@ -1,6 +1,6 @@
 """CPU time, wall time and peak memory of every feature, through the command line and through Python.
 
-Each figure is one process. Live use is timed block by block in `endurance`.
+Each figure is one process. `long_files` times an hour, and `endurance` live use, block by block.
 """
 
 import os
@@ -48,6 +48,14 @@ def command(label: str, *arguments: object, cores: int = 2, **environment: str) 
     if status:
         raise SystemExit(f"streamsep {arguments} failed")
     row(label, f"{cpu:.2f}", f"{wall:.2f}", f"{memory:.0f}")
+
+
+def looped(path: Path, sound: np.ndarray, minutes: float) -> Path:
+    """A 48 kHz file of that length."""
+    with soundfile.SoundFile(path, "w", 48_000, sound.shape[1], "PCM_24") as file:
+        while (left := round(minutes * 60 * 48_000) - file.frames) > 0:
+            file.write(sound[:left])
+    return path
 
 
 def mixture(draw: Draw, mixing: str, talkers: int, rate: int, seconds: int, microphones: int = 2) -> np.ndarray:
@@ -105,25 +113,12 @@ def through_the_command(draw: Draw, podcast: np.ndarray, folder: Path, quick: bo
     command("`separate`, that mix", "separate", folder / "mixed.wav", *out)
     command("`score`, that mix", "score", folder / "out" / "mixed", folder / "mixed-references")
 
-    def looped(sound: np.ndarray, minutes: float) -> Path:
-        with soundfile.SoundFile(folder / "long.wav", "w", 48_000, 2, "PCM_24") as file:
-            while (left := round(minutes * 60 * 48_000) - file.frames) > 0:
-                file.write(sound[:left])
-        return folder / "long.wav"
-
-    # Long files are a shorter sound, looped.
     panned = mixture(draw, "panned", 2, 48_000, 60)
-    for minutes in (5 / 60,) if quick else (5 / 60, 6, 60):
-        length = f"{minutes:g} min" if minutes > 1 else "5 s"
-        path = looped(podcast, minutes)
-        command(f"`separate`, podcast, {length}", "separate", path, *out)
-        if minutes == 6:
-            command(f"`separate`, podcast, {length}, one core", "separate", path, *out, cores=1)
-            command(f"`inspect`, podcast, {length}", "inspect", path)
-        if minutes > 6:
-            continue
-        command(f"`separate --fast`, podcast, {length}", "separate", path, *out, "--fast")
-        path = looped(panned, minutes)
+    for minutes in (5 / 60,) if quick else (5 / 60, 6):
+        length, path = f"{minutes:g} min" if minutes > 1 else "5 s", looped(folder / "long.wav", podcast, minutes)
+        for words in ("separate", "separate --fast", "inspect"):
+            command(f"`{words}`, podcast, {length}", *words.split(), path, *out * (words != "inspect"))
+        looped(path, panned, minutes)
         for method in ("geometric", "icalae"):
             command(f"`separate --method {method}`, two panned, {length}", "separate", path, *out, "--method", method)
 

@@ -15,6 +15,8 @@ from training import rigs, sounds
 from training.recordings import listed, read
 from training.rooms import RATE, log_uniform, ripple
 
+SHARING_SHARE = 0.4  # of conversations at close microphones, in which two may have one between them
+
 
 @dataclass(frozen=True)
 class Material:
@@ -63,7 +65,8 @@ def random_conversation(
     samples = RATE * rng.integers(*(syllabus.seconds_at_once if at_once else syllabus.seconds_in_turns))
     counts = {"panned": [1, 1, 1, 2, 3, 3, 4, 4, 5, 5, 6], "pair": [1, 2, 2, 2, 3, 3, 4, 4, 4 + (not at_once)]}
     counts |= {"call": [2], "own": [1, 2, 2, 2, 2, 2, 2, 3] if channels == 2 else [1, 2, *[channels] * 5, channels + 1]}
-    talkers = min(int(rng.choice(counts[rig])), 6)
+    sharing = rig == "own" and not at_once and rng.random() < SHARING_SHARE
+    talkers = min(int(channels + rng.choice([0, 1, 1, 2]) if sharing else rng.choice(counts[rig])), 6)
     if rng.random() < syllabus.music_share:
         voices = [_other(rng, material, samples) for _ in range(talkers)]
     else:
@@ -75,6 +78,8 @@ def random_conversation(
         dry = np.r_[dry * ~lead, [other * np.where(lead, 1, 10 ** (rng.uniform(-14, 0) / 20))]].astype(np.float32)
 
     room, mouths = rigs.random_rig(rng, channels, len(dry), rig == "own")
+    if sharing:
+        mouths[:talkers] = rigs.sitting_back(rng, room, mouths[:talkers])
     if panned := rig == "panned" and rng.random() < 0.85:
         images = _panned(rng, dry, syllabus.drifting_share)
     elif rig == "panned":

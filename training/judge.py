@@ -32,6 +32,7 @@ CHANNELS = (2,) * 50 + (3, 3, 3, 4, 4, 4, 4, 5, 6, 8)
 ROUNDS = ((7, CHANNELS, Syllabus()), (21, CHANNELS, Syllabus()), (5, (3, 3, 4), Syllabus(apart_share=0.7)))
 OWNER_GRID = STFT.symmetric(RATE, 0.032, 2)
 MEMBERS, WIDTHS, EPOCHS, BATCH, DROPOUT = 3, (96, 48), 7, 256, 0.08
+LEARNING_RATE, RATE_FROM_START = 4e-3, 5e-4
 MOST_NOISE, LEAST_POINTS = 0.45, 20  # in a place that is a source
 MISSED_POINTS, MISSED_SHARE = 150, 0.02  # a source with less is not missed
 
@@ -90,7 +91,8 @@ def questions(conversation: Conversation, rng: np.random.Generator, model: Model
     return np.array([each for each, _ in asked], np.float32), np.array([each for _, each in asked], np.float32)
 
 
-def fit(evidence: np.ndarray, answers: np.ndarray, seed: int) -> Model:
+def fit(evidence: np.ndarray, answers: np.ndarray, seed: int, start: Model | None = None) -> Model:
+    """From random weights, or else gently from those of `start`."""
     import torch  # not in the workers, which have no need of its memory
 
     torch.manual_seed(seed)
@@ -100,10 +102,15 @@ def fit(evidence: np.ndarray, answers: np.ndarray, seed: int) -> Model:
     for layer, (inputs, outputs) in enumerate(pairwise(sizes)):
         weights[f"layer{layer}"] = torch.randn(MEMBERS, inputs, outputs) / inputs**0.5
         weights[f"bias{layer}"] = torch.zeros(MEMBERS, 1, outputs)
+    if start:
+        scaling = {name: start[name] for name in scaling}
+        weights.load_state_dict({name: torch.from_numpy(start[name].copy()) for name in weights})
     inputs, targets = torch.from_numpy(evidence), torch.from_numpy(answers)
     model, steps = {name: torch.from_numpy(each) for name, each in scaling.items()}, EPOCHS * len(evidence) // BATCH
     optimiser = torch.optim.AdamW(weights.parameters(), weight_decay=0.3, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 4e-3, steps, pct_start=0.1)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(
+        optimiser, RATE_FROM_START if start else LEARNING_RATE, steps, pct_start=0.1
+    )
     for _ in range(steps):
         rows = torch.randint(len(evidence), (MEMBERS, BATCH))
         seen = torch.where(torch.rand(BATCH, inputs.shape[1]) < DROPOUT, model["mean"], inputs[rows])
@@ -133,7 +140,9 @@ def main() -> None:
     parser.add_argument("--conversations", type=int, default=3300)
     parser.add_argument("--output", type=Path, default=WEIGHTS)
     parser.add_argument("--seed", type=int, default=1)
-    options, model, cases = parser.parse_args(), None, []
+    parser.add_argument("--start", type=Path, help="weights to go on from, such as those that ship")
+    options, cases = parser.parse_args(), []
+    model = start = options.start and {name: each.astype(np.float32) for name, each in np.load(options.start).items()}
     with multiprocessing.get_context("spawn").Pool() as pool:
         for share, *rigs in ROUNDS:
             numbers = range(len(cases), len(cases) + share * options.conversations // sum(each[0] for each in ROUNDS))
@@ -141,7 +150,7 @@ def main() -> None:
             evidence, answers = (
                 np.concatenate([each for each in part if len(each)]) for part in zip(*cases, strict=True)
             )
-            model = fit(evidence, answers, options.seed)
+            model = fit(evidence, answers, options.seed, start)
             print(f"{len(cases)} conversations, {len(answers)} questions", flush=True)
             np.savez_compressed(options.output, **{name: each.astype(np.float16) for name, each in model.items()})
 

@@ -62,6 +62,17 @@ def random_rig(rng: np.random.Generator, channels: int, places: int, close: bool
     return room, middle + on_circle(degrees, metres.clip(max=1.85), heights)
 
 
+def sitting_back(rng: np.random.Generator, room: Shoebox, mouths: np.ndarray) -> np.ndarray:
+    """The `mouths` at close microphones, at arm's length instead. Those who have none sit beside one who has."""
+    moved, channels = mouths.copy(), len(room.microphones)
+    for channel, microphone in enumerate(room.microphones[: len(mouths)]):
+        (x, y, _), count = mouths[channel] - microphone, len(mouths[channel::channels])
+        sides = (2 * np.arange(count) - count + 1) * rng.uniform(25, 60) + rng.normal(0, rng.choice([3, 15]), count)
+        metres = rng.uniform(0.25, 0.6) * rng.uniform(0.9, 1.1, count)
+        moved[channel::channels] = microphone + on_circle(np.degrees(np.arctan2(y, x)) + sides, metres, 0.1)
+    return moved
+
+
 def _round_table(rng: np.random.Generator, channels: int, places: int, turn: float) -> tuple[np.ndarray, ...]:
     """The offsets of microphones, their aims, and the mouths. Some seats may have no talker, or no microphone."""
     seats = max(channels, places)

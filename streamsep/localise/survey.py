@@ -12,7 +12,8 @@ from streamsep.localise.labels import Labels
 from streamsep.localise.listener import Listener
 from streamsep.localise.order import left_to_right
 from streamsep.localise.pans import by_place, pan_path, pure_points
-from streamsep.localise.signatures.learner import Place
+from streamsep.localise.signatures.cues import CueMaker
+from streamsep.localise.signatures.learner import Learner, Place
 from streamsep.localise.signatures.model import won
 from streamsep.localise.steering import Steering, on_half_circle, unit_columns
 from streamsep.progress import Progress, unreported
@@ -91,6 +92,25 @@ class _History:
         return labels[:, :-1], np.hstack(points)
 
 
+def _share_out(labels: np.ndarray, recording: Recording, learner: Learner) -> None:
+    """Go over the sound again from before a place was split, and divide its `labels` between the two."""
+    pairs = {
+        (learner.places.index(parent), child): place.since
+        for child, place in enumerate(learner.places)
+        if place.parent and (parent := place.parent.successor) in learner.places and parent is not place
+    }
+    maker = CueMaker(recording.rate, recording.channels)
+    for sound in chunks(recording, tuning.REMEMBERED_CUES // 4 * maker.hop) if pairs else ():
+        cues = maker.without(maker.process(sound), learner.muted)
+        weights = won(learner.shares(cues), cues.weights) + np.float32(1e-6)
+        for pair, since in pairs.items():
+            early = cues.numbers < since
+            cells, own = np.ix_(cues.numbers[early], pair), weights[early][:, pair]
+            labels[cells] = own * (labels[cells].sum(axis=1) / own.sum(axis=1))[:, None]
+        if maker.made >= max(pairs.values()):
+            break
+
+
 def survey(
     recording: Recording, *, sources: int | None = None, progress: Progress = unreported, threads: int = 1
 ) -> Survey:
@@ -109,6 +129,7 @@ def survey(
     listener.learner.conclude()
 
     (labels, points), found, mixing = history.gathered(), listener.sources(), listener.mixing
+    _share_out(labels, recording, listener.learner)
     evidence = np.zeros((max(1, math.ceil(samples / recording.rate / tuning.STEP_SECONDS)), len(found)))
     np.add.at(evidence, (np.arange(len(labels)) * listener.cue_seconds / tuning.STEP_SECONDS).astype(int), labels)
     times, steering = (np.arange(len(evidence)) + 0.5) * tuning.STEP_SECONDS, Steering.of(found, recording.channels)

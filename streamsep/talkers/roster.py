@@ -171,11 +171,11 @@ class Roster:
     def _heirs(self) -> tuple[tuple[int, int | None], ...]:
         heirs: list[tuple[int, int | None]] = []
         for index, column in enumerate(self._columns):
-            if not column.places and column.merged and column.merged.places:
+            if column.places:  # should the stream end before more is heard of it
+                heirs += [(index, None)] * self._holds_nobody(column)
+            elif column.merged and column.merged.places:
                 heirs.append((index, self._columns.index(column.merged)))
-            elif not column.places and (column.is_void or column.spoken < tuning.HANDOVER_CUES):
-                heirs.append((index, None))
-            elif column.places and self._holds_nobody(column):  # should the stream end before more is heard of it
+            elif column.is_void or column.spoken < tuning.HANDOVER_CUES:
                 heirs.append((index, None))
         return tuple(heirs)
 

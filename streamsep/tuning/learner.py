@@ -73,6 +73,7 @@ JOINT_SWEEPS, DOUBTFUL = (1, 2, 3), 0.05
 
 # --- Reviews. Their pace is counted in cues, so a pause costs nothing.
 
+# A stream learns from each cue at once, since a wait costs a newcomer a syllable.
 # Nobody waits for a file's answer, and fewer calls cost less. Even so, each cue is remembered through two reviews.
 FILE_PACE = Pace(step_cues=16, longest_wait_cues=176, slowing=1 / 3, overlap=1, admitted=0.6, context_cues=384)
 LIVE_PACE = Pace(step_cues=1, longest_wait_cues=64, slowing=1 / 6, overlap=4, admitted=0.8, context_cues=96)

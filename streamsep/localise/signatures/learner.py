@@ -26,11 +26,14 @@ _WHOLE_CUE = np.ones(TILES, np.float32)
 class Place:
     """`confidence` is the probability that it is a source of sound, and that no other place is the same source.
 
-    Once it is given up, its `heir` is the place that has its sound.
+    Once it is given up, its `heir` is the place that has its sound. If it was split from a `parent` after cues had
+    been forgotten, those before the number `since` are still in the parent's name.
     """
 
     confidence: float
     heir: "Place | None" = None
+    parent: "Place | None" = None
+    since: int = 0
 
     @property
     def successor(self) -> "Place":
@@ -124,16 +127,22 @@ class Learner:
 
     def conclude(self) -> None:
         """With all the sound heard, review it until nothing changes, and then forget it."""
-        quiet = 0
         if not len(self.memory.cues):
             return
         self._least = 0.5  # no more evidence will come
+        self._settle()
+        if len(self.memory.cues) == tuning.REMEMBERED_CUES:  # it takes many turns to show that a place is two
+            for index in range(len(self.places)):
+                self._adopt(self._tried(self._contest(self.signatures), None, index))
+        self._forgetting(np.arange(len(self.memory.cues)))
+
+    def _settle(self) -> None:
+        quiet = 0
         for _ in range(tuning.MOST_LAST_REVIEWS):
             quiet = 0 if self.review() else quiet + 1
             is_clear = self.doubt < tuning.DOUBTFUL and len(self.memory.cues) == tuning.REMEMBERED_CUES
             if quiet >= max(tuning.LAST_REVIEWS // (1 + is_clear), 2 * len(self.places)):
                 break
-        self._forgetting(np.arange(len(self.memory.cues)))
 
     def review(self, seed: np.ndarray | None = None) -> bool:
         """Returns whether a place came or went. The trial grows from the remembered cues `seed`, if there are such."""
@@ -145,7 +154,8 @@ class Learner:
         if count and (odd or min(confidences) < 1 - tuning.DOUBTFUL / 5):
             contest = self._questioned(contest, turn % count if odd else int(np.argmin(confidences)))
         if len(self.places) == count:
-            contest = self._tried(contest, seed)
+            halved = turn // 2 % count if count and seed is None and self._reviews % 4 == 3 else None
+            contest = self._tried(contest, seed, halved)
         changed = len(self.places) != count
         if len(self.places) > tuning.MOST_PLACES:  # the one that has been silent longest makes way
             labels = won(contest.shares, self.memory.cues.weights)[:, :-1]
@@ -174,9 +184,10 @@ class Learner:
         del self.places[index]
         return self._swept(self._contest(contest.signatures[kept]))
 
-    def _tried(self, contest: Contest, seed: np.ndarray | None) -> Contest:
+    def _tried(self, contest: Contest, seed: np.ndarray | None, halved: int | None) -> Contest:
+        """With one more place, if the judge admits it. That is a part of the place `halved`, or else a new one."""
         cues, new = self.memory.cues, len(self.places)
-        if seed is None and self._reviews % 4 == 3 and (halves := split(self.fitter, contest, cues, self._rng)):
+        if halves := None if halved is None else split(self.fitter, contest, cues, halved, self._rng):
             trial = self._contest(halves)
         else:
             tiles = seeds(contest, cues, self._rng, self._reviews) if seed is None else seed[:, None, None] * _WHOLE_CUE
@@ -197,6 +208,8 @@ class Learner:
             self._doubts.append(1 - (1 - confidence) * (1 - verdict.missing))
             return contest
         self.places.append(Place(confidence))
+        if halves and len(cues) == tuning.REMEMBERED_CUES:
+            self.places[new].parent, self.places[new].since = self.places[rival], int(cues.numbers.max())
         if not new:
             return trial
         # If one place was two, it stays with the one that was heard first.

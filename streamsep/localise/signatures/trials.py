@@ -44,16 +44,14 @@ def _drawn(rng: np.random.Generator, values: np.ndarray, odds: np.ndarray) -> np
     return values[np.searchsorted(running, rng.random(tuning.SEEDS) * running[-1])]
 
 
-def split(fitter: Fitter, contest: Contest, cues: Cues, rng: np.random.Generator) -> Signatures | None:
-    """All the signatures, with one place divided where its cues differ most. The lesser part comes last.
+def split(fitter: Fitter, contest: Contest, cues: Cues, place: int, rng: np.random.Generator) -> Signatures | None:
+    """All the signatures, with one `place` divided where its cues differ most. The lesser part comes last.
 
     Two who face each other across a pair differ too little for any seed to grow. But a turn of one leaves the same
     residue in each bin as their other turns do, and the principal component of the residues shows that.
     """
     shares, labels = contest.shares[:, :-1], won(contest.shares, cues.weights)
-    owners = labels.argmax(axis=1)
-    place = owners[rng.integers(len(owners))]
-    rows = np.flatnonzero(owners == place)
+    rows = np.flatnonzero(labels.argmax(axis=1) == place)
     if place == shares.shape[1] or len(rows) < tuning.PHRASE_CUES:
         return None
     rows = rows[np.argsort(cues.numbers[rows])[-tuning.SPLIT_CUES :]]
