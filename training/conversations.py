@@ -15,8 +15,6 @@ from training import rigs, sounds
 from training.recordings import listed, read
 from training.rooms import RATE, log_uniform, ripple
 
-SHARING_SHARE = 0.4  # of conversations at close microphones, in which two may have one between them
-
 
 @dataclass(frozen=True)
 class Material:
@@ -40,6 +38,7 @@ class Syllabus:
     longest_lag: float = 0.3  # in seconds
     drifting_share: float = 0.2  # of panned scenes
     apart_share: float = 0.3  # of podcasts of three or more, whose channels hardly hear each other
+    sharing_share: float = 0.05  # of scenes: a podcast in which two may have one microphone between them
     music_share: float = 0.0  # of scenes in which instruments take the talkers' places
 
 
@@ -62,10 +61,11 @@ def random_conversation(
     rig = rng.choice(
         ["panned", "pair", "own", "call"], p=[0.2, 0.5, 0.24, 0.06] if channels == 2 else [0, 0.55, 0.45, 0]
     )
+    if sharing := rng.random() < syllabus.sharing_share:
+        rig, at_once = "own", False
     samples = RATE * rng.integers(*(syllabus.seconds_at_once if at_once else syllabus.seconds_in_turns))
     counts = {"panned": [1, 1, 1, 2, 3, 3, 4, 4, 5, 5, 6], "pair": [1, 2, 2, 2, 3, 3, 4, 4, 4 + (not at_once)]}
     counts |= {"call": [2], "own": [1, 2, 2, 2, 2, 2, 2, 3] if channels == 2 else [1, 2, *[channels] * 5, channels + 1]}
-    sharing = rig == "own" and not at_once and rng.random() < SHARING_SHARE
     talkers = min(int(channels + rng.choice([0, 1, 1, 2]) if sharing else rng.choice(counts[rig])), 6)
     if rng.random() < syllabus.music_share:
         voices = [_other(rng, material, samples) for _ in range(talkers)]

@@ -28,11 +28,16 @@ from training.rooms import RATE
 
 WEIGHTS = Path(__file__).parent.parent / "streamsep/models/weights/judge.npz"
 CHANNELS = (2,) * 50 + (3, 3, 3, 4, 4, 4, 4, 5, 6, 8)
-# Each round's share of the conversations. The last has only the rarer rigs, of which many have gates or remote guests.
-ROUNDS = ((7, CHANNELS, Syllabus()), (21, CHANNELS, Syllabus()), (5, (3, 3, 4), Syllabus(apart_share=0.7)))
+# Each round's share of the conversations. The last two have the rarer rigs: gates, remote guests, shared microphones.
+ROUNDS = (
+    (6, CHANNELS, Syllabus()),
+    (17, CHANNELS, Syllabus()),
+    (4, (3, 3, 4), Syllabus(apart_share=0.7)),
+    (6, (2,), Syllabus(seconds_in_turns=(30, 60), sharing_share=1)),
+)
 OWNER_GRID = STFT.symmetric(RATE, 0.032, 2)
 MEMBERS, WIDTHS, EPOCHS, BATCH, DROPOUT = 3, (96, 48), 7, 256, 0.08
-LEARNING_RATE, RATE_FROM_START = 4e-3, 5e-4
+LEARNING_RATE, RATE_FROM_START, EPOCHS_FROM_START = 4e-3, 1e-3, 3
 MOST_NOISE, LEAST_POINTS = 0.45, 20  # in a place that is a source
 MISSED_POINTS, MISSED_SHARE = 150, 0.02  # a source with less is not missed
 
@@ -92,7 +97,7 @@ def questions(conversation: Conversation, rng: np.random.Generator, model: Model
 
 
 def fit(evidence: np.ndarray, answers: np.ndarray, seed: int, start: Model | None = None) -> Model:
-    """From random weights, or else gently from those of `start`."""
+    """From random weights, or else briefly from those of `start`. The mean of those and the end is better than either."""
     import torch  # not in the workers, which have no need of its memory
 
     torch.manual_seed(seed)
@@ -106,7 +111,8 @@ def fit(evidence: np.ndarray, answers: np.ndarray, seed: int, start: Model | Non
         scaling = {name: start[name] for name in scaling}
         weights.load_state_dict({name: torch.from_numpy(start[name].copy()) for name in weights})
     inputs, targets = torch.from_numpy(evidence), torch.from_numpy(answers)
-    model, steps = {name: torch.from_numpy(each) for name, each in scaling.items()}, EPOCHS * len(evidence) // BATCH
+    model = {name: torch.from_numpy(each) for name, each in scaling.items()}
+    steps = (EPOCHS_FROM_START if start else EPOCHS) * len(evidence) // BATCH
     optimiser = torch.optim.AdamW(weights.parameters(), weight_decay=0.3, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(
         optimiser, RATE_FROM_START if start else LEARNING_RATE, steps, pct_start=0.1
@@ -121,7 +127,8 @@ def fit(evidence: np.ndarray, answers: np.ndarray, seed: int, start: Model | Non
         torch.nn.functional.binary_cross_entropy_with_logits(log_odds, targets[rows], asked).backward()
         optimiser.step()
         schedule.step()
-    return scaling | {name: each.detach().numpy() for name, each in weights.items()}
+    fitted = scaling | {name: each.detach().numpy() for name, each in weights.items()}
+    return {name: (each + start[name]) / 2 for name, each in fitted.items()} if start else fitted
 
 
 def _heard(
