@@ -10,6 +10,7 @@ from streamsep.evaluate.scene import Room, Scene, record, reverberate
 from streamsep.evaluate.shoebox import Shoebox, on_circle
 from streamsep.io.report import build_report
 from streamsep.live.recorder import Recorder
+from streamsep.localise.signatures.learner import Learner
 from streamsep.pipeline.causal import AlignedStream
 from tests import scenes
 from tests.scenes import RATE
@@ -120,6 +121,15 @@ def test_places_that_no_delay_tells_apart(rig, streaming, least_db):
     tracks = streamsep.separate(whole.mixture, RATE, streaming=streaming, fast=True).tracks
     later = Scene(whole.mixture[12 * RATE :], whole.images[:, 12 * RATE :], RATE)
     assert tracks.shape[1] == len(bearings) and scenes.sdr(tracks[12 * RATE :], later) > least_db
+
+
+def test_two_who_are_told_apart_only_at_a_files_end_have_their_own_tracks_from_its_start(monkeypatch):
+    room = Shoebox(np.array([5.5, 4.8, 2.7]), 0.35, MIDDLE + on_circle([180, 0], 0.06))
+    whole = in_turn(room, MIDDLE + on_circle([80, -80], 0.9, 0.25), 72)
+    review = Learner.review
+    monkeypatch.setattr(Learner, "review", lambda learner, seed=None: not learner.places and review(learner, seed))
+    tracks, start = streamsep.separate(whole.mixture, RATE, fast=True).tracks, slice(18 * RATE)
+    assert tracks.shape[1] == 2 and scenes.sdr(tracks[start], Scene(whole.mixture, whole.images[:, start], RATE)) > 12
 
 
 def test_a_loudspeakers_echo_of_the_far_end_is_taken_out():

@@ -105,7 +105,7 @@ def _share_out(labels: np.ndarray, recording: Recording, learner: Learner) -> No
         weights = won(learner.shares(cues), cues.weights) + np.float32(1e-6)
         for pair, since in pairs.items():
             early = cues.numbers < since
-            cells, own = np.ix_(cues.numbers[early], pair), weights[early][:, pair]
+            cells, own = (cues.numbers[early, None], pair), weights[early][:, pair]
             labels[cells] = own * (labels[cells].sum(axis=1) / own.sum(axis=1))[:, None]
         if maker.made >= max(pairs.values()):
             break
