@@ -19,7 +19,7 @@ from training.optimiser import Optimiser
 
 WEIGHTS = Path(__file__).parent.parent / "streamsep" / "models" / "weights"
 TURNS = ("causal", "room", "causal", "room", "panned")  # which network each step trains
-STEPS_PER_SCENE, WARM_STEPS, CHECKPOINT_STEPS = 60, 200, 3000
+STEPS_PER_SCENE, WARM_STEPS, CHECKPOINT_STEPS = 25, 200, 1500
 FIRST_SCENES, HELD_OUT_SCENES = 40, 24
 
 

@@ -13,9 +13,7 @@ from training.network import Network
 CROPS = ((32, 128), (48, 128), (48, 128), (80, 128), (32, 160), (32, 192), (48, 192))
 BATCH_CELLS = 36_000
 # A stream's example begins as one talker is found, and ends with the first words of the next. Both are rare and costly.
-FIRST_SHARE, LAST_SHARE = 0.1, 0.15
-# Most of a conversation's error is in a few syllables, so a crop is drawn by its need, within these bounds.
-NEEDS = (0.25, 4)
+FIRST_SHARE, LAST_SHARE = 0.1, 0.2
 
 
 @cache
@@ -34,8 +32,7 @@ def learn(rng: np.random.Generator, network: Network, lessons: Sequence[Lesson])
             return
         chosen = rng.choice(len(lessons), p=odds / odds.sum())
         last, edges = shapes[chosen, 0] - frames, np.array([FIRST_SHARE, LAST_SHARE]) * network.causal
-        needs = np.convolve(lessons[chosen].need, np.ones(frames) / frames, "valid").clip(*NEEDS)
-        start = rng.choice([0, last, rng.choice(last + 1, p=needs / needs.sum())], p=[*edges, 1 - edges.sum()])
+        start = rng.choice([0, last, rng.integers(last + 1)], p=[*edges, 1 - edges.sum()])
         verdict, (_, *gradients) = _judged(network, lessons[chosen], slice(start, start + frames), cells)
         torch.autograd.backward(verdict, [torch.from_numpy(each / 8).to(verdict[0].device) for each in gradients])
         done += frames * cells * shapes[chosen, 1]

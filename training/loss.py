@@ -25,26 +25,21 @@ USUAL_SHARE, LEAST_ERROR = 0.2, 5e-6
 
 @dataclass(frozen=True)
 class Lesson:
-    """An example, with the `weights` (frames, bins) of its points and each talker's `usual` error in a frame.
-
-    `need` (frames,) is each frame's error against that.
-    """
+    """An example, with the `weights` (frames, bins) of its points and each talker's `usual` error in a frame."""
 
     example: Example
     weights: np.ndarray
     usual: np.ndarray
-    need: np.ndarray
 
     @classmethod
     def of(cls, example: Example) -> "Lesson":
         loudness = hermitian.power(example.mixture)
         weights = (loudness / loudness.mean() + np.float32(KNEE)) ** -COMPRESSION
         errors, sound = (
-            np.einsum("tkpf,kp->tk", np.square(each) * weights[:, None, None], example.microphones.repeat(2, axis=1))
+            np.einsum("tkpf,kp->k", np.square(each) * weights[:, None, None], example.microphones.repeat(2, axis=1))
             for each in (example.images - example.truth, example.mixture[:, None])
         )
-        usual = (errors + LEAST_ERROR / USUAL_SHARE * sound).mean(axis=0)
-        return cls(example, weights, usual, (errors / usual).mean(axis=1, dtype=float))
+        return cls(example, weights, (errors + LEAST_ERROR / USUAL_SHARE * sound) / len(weights))
 
 
 def gain_db(lesson: Lesson, frames: slice, keep: np.ndarray, factors: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -58,7 +58,5 @@ def _online_steps(steps: tuple[tuning.Step, ...], longest_seconds: float, with_p
     kept = [replace(first, rounds=rounds, refits=int(bool(longer) and not with_prior))]
     for step in longer if longest_seconds > first.seconds else ():
         seconds, top_hz = min(step.seconds, longest_seconds), tuning.SPEECH_RATE / 2
-        kept.append(
-            replace(step, seconds=seconds, rounds=tuning.ONLINE_ROUNDS, refits=tuning.LONG_REFITS, top_hz=top_hz)
-        )
+        kept.append(tuning.Step(seconds, rounds=tuning.ONLINE_ROUNDS, refits=tuning.LONG_REFITS, top_hz=top_hz))
     return kept + [steps[-1]] * with_prior  # the causal network takes one look

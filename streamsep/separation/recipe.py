@@ -6,6 +6,7 @@ what a step may look at, which is a whole segment or only the past.
 """
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import takewhile
 from typing import Protocol
 
@@ -20,7 +21,7 @@ from streamsep.separation.fitting import fit_covariances, fit_variances
 from streamsep.separation.prior import Prior
 from streamsep.separation.wiener import TINY, GaussianModel
 from streamsep.spatial.model import Frames, SpatialModel
-from streamsep.tuning.separation import SETTLED_DB, Step
+from streamsep.tuning.separation import CROWDED_DB, SETTLED_DB, SYLLABLE_SAMPLES, Step
 
 _BATCH_FRAMES = 16  # filtered at a time, so that the images' spectra are never all in memory
 
@@ -51,17 +52,27 @@ def run_recipe(excerpt: Excerpt, model: SpatialModel, steps: Sequence[Step], pri
     """The talkers' images (talkers, M, samples). Without a `prior`, it ends before the first step that needs one."""
     if model.projections is not None:
         return excerpt.project(model.projections)
-    images, judged, settled = None, False, False
+    images, judged, is_crowded, is_settled = None, False, True, False
     for step in steps_for(steps, prior):
-        if step.again and settled:
+        if step.again and is_settled:
             break
+        if step.seconds_in_turns and images is not None and not (is_crowded := _is_crowded(images)):
+            step = replace(step, seconds=step.seconds_in_turns)
         before, images = images, _run_step(excerpt.frames(step), model, step, images, prior, judged)
         judged |= step.prior
-        if step.prior and steps[-1].again and not step.again and before is not None:
+        if step.prior and not (step.again or is_crowded or before is None):
             before -= images
-            settled = np.vdot(before, before) < ratio(SETTLED_DB) * np.vdot(images, images)
+            is_settled = np.vdot(before, before) < ratio(SETTLED_DB) * np.vdot(images, images)
     assert images is not None
     return images
+
+
+def _is_crowded(images: Audio) -> bool:
+    """Whether much of the sound lies under a louder talker's syllables."""
+    count = images.shape[2] // SYLLABLE_SAMPLES
+    syllables = images[..., : count * SYLLABLE_SAMPLES].reshape(*images.shape[:2], count, SYLLABLE_SAMPLES)
+    powers = np.einsum("kmns,kmns->kn", syllables, syllables)
+    return bool(powers.max(axis=0).sum() < (1 - ratio(CROWDED_DB)) * powers.sum())
 
 
 def steps_for(steps: Sequence[Step], prior: Prior | None) -> Sequence[Step]:

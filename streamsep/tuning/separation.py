@@ -19,8 +19,8 @@ class Step:
     """One pass over the sound, in frames of `seconds` that overlap `overlap` times.
 
     It runs `rounds` on the variances, of which the last `refits` also refit the covariances, or else the speech
-    prior. Above `top_hz` the estimate stays as the step before left it. A step that goes over the sound `again` is
-    left out if the prior found little to change.
+    prior. Above `top_hz` the estimate stays as the step before left it. Where people take turns, the frames last
+    any `seconds_in_turns` instead, and a step that goes over the sound `again` is left out unless there is much noise.
     """
 
     seconds: float
@@ -30,6 +30,7 @@ class Step:
     prior: bool = False
     top_hz: float = math.inf
     again: bool = False
+    seconds_in_turns: float = 0
 
 
 # --- The recipe
@@ -46,15 +47,17 @@ PANNED_STEPS = (
 )
 CLUSTER_SECONDS = 0.128  # short enough that one talker has most points to themselves
 # As many talkers as microphones can be cancelled outright, by a window as long as the reverberation.
-# More need speech to stay sparse.
-DETERMINED_SECONDS, UNDERDETERMINED_SECONDS = 0.384, 0.224
+# More need speech to stay sparse. Those who take turns are sparse at any scale.
+DETERMINED_SECONDS, UNDERDETERMINED_SECONDS, TURNS_SECONDS = 0.384, 0.224, 0.768
+# They talk at once if this share of the sound lies under a louder talker's syllables.
+CROWDED_DB, SYLLABLE_SAMPLES = -9.5, 2048
 
 
 @cache
 def room_steps(long_seconds: float) -> tuple[Step, ...]:
     return (
         Step(CLUSTER_SECONDS),
-        Step(long_seconds, rounds=12, refits=12),
+        Step(long_seconds, rounds=12, refits=12, seconds_in_turns=TURNS_SECONDS),
         Step(PRIOR_SECONDS, prior=True, top_hz=8000),
         # Cleaner images bear a longer window. The rounds are fewer, so that the prior's verdict is not forgotten.
         Step(long_seconds * 4 / 3, 3, rounds=6, refits=6, again=True),
@@ -63,7 +66,7 @@ def room_steps(long_seconds: float) -> tuple[Step, ...]:
     )
 
 
-# Where the prior changes less of the images, as in most conversations, going round again gains nothing.
+# Where people take turns and the prior changes less of the images, going round again gains little.
 SETTLED_DB = -17.0
 # Above 8 kHz speech is mostly hiss and reverberation dies quickly, so one short step is enough.
 PANNED_TREBLE, ROOM_TREBLE = Step(0.08, rounds=4), Step(0.064)
