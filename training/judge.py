@@ -97,7 +97,7 @@ def questions(conversation: Conversation, rng: np.random.Generator, model: Model
 
 
 def fit(evidence: np.ndarray, answers: np.ndarray, seed: int, start: Model | None = None) -> Model:
-    """From random weights, or else briefly from those of `start`. The mean of those and the end is better than either."""
+    """From random weights, or else briefly from a `start`, whose mean with the end is better than either."""
     import torch  # not in the workers, which have no need of its memory
 
     torch.manual_seed(seed)

@@ -167,11 +167,11 @@ class Learner:
         return changed
 
     def _questioned(self, contest: Contest, index: int) -> Contest:
-        """Judge a place anew. Of two that share a source, the smaller is to blame."""
+        """Judge a place anew. Of two that share a source the smaller is to blame, or one that was only wanted."""
         rival = contest.rival(index, self.memory.cues)
         source, distinct, _ = self._judge(contest, self.memory.cues, index, rival)
         masses, place = won(contest.shares, self.memory.cues.weights).sum(axis=0), self.places[index]
-        blamed = rival < len(self.places) and masses[index] <= masses[rival]
+        blamed = rival < len(self.places) and (masses[index] <= masses[rival] or place.confidence < tuning.GIVEN_UP)
         verdict = source * (distinct if blamed else 1)
         place.confidence = max(verdict, tuning.PATIENCE * place.confidence)
         if place.confidence >= self._least * self._eagerness(len(self.places)):
