@@ -55,6 +55,15 @@ def talk(kind):
 KINDS = ["podcast", "wide handover", "narrow handover"]
 
 
+@pytest.mark.parametrize("milliseconds", [14, 25, 50])
+def test_a_path_by_way_of_a_wall_is_no_jump_in_files_of_one_length(milliseconds):
+    near = scenes.voices(1, 30)[:, 0]
+    by_the_wall = (np.arange(len(near)) // (10 * RATE)) == 1
+    far = np.where(by_the_wall, np.roll(near, milliseconds * RATE // 1000), near) / 4
+    pair, sound = joined(mono(near), mono(far))
+    assert not pair.jumps and np.array_equal(sound, np.c_[near, far])
+
+
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("trimmed", [0, RATE])
 def test_one_recorder_is_left_untouched(kind, trimmed):

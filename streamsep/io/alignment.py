@@ -54,7 +54,9 @@ def find_alignment(
     votes, drift = _votes(first, second, guess, scratch, progress)
     if len(votes) < tuning.LEAST_VOTES:
         return None
-    jumped = lines.follow_jumps(votes, drift)
+    # Files of one length are mostly from one recorder, so there a step that a wall could explain needs more proof.
+    small = tuning.VOTE_REACH_SECONDS if first.seconds == second.seconds else tuning.LONGEST_FLIGHT_SECONDS
+    jumped = lines.follow_jumps(votes, drift, small)
     is_explained = ~np.isnan(jumped)
     explained, jumped = votes[is_explained], jumped[is_explained]
     if len(explained) < tuning.LEAST_VOTES:

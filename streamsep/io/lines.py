@@ -69,8 +69,11 @@ def on_lines(votes: Votes, drift: float, lines: Floats) -> NDArray[np.bool_]:
     return np.abs(heights(votes, drift)[:, None] - lines).min(axis=1, initial=np.inf) < tuning.SWAY_SECONDS
 
 
-def follow_jumps(votes: Votes, drift: float) -> Floats:
-    """How far the lines have jumped at each vote, in seconds, or NaN for a vote on none. The votes are in order."""
+def follow_jumps(votes: Votes, drift: float, small: float) -> Floats:
+    """How far the lines have jumped at each vote, in seconds, or NaN for a vote on none.
+
+    The votes are in order. A step under `small` seconds may be only another path through the room.
+    """
     lags, lines = heights(votes, drift), all_lines(votes, drift)
     if not len(lines):
         return np.full(len(votes), np.nan)
@@ -94,7 +97,7 @@ def follow_jumps(votes: Votes, drift: float) -> Floats:
         fits = np.array([(alike * (np.abs(steps - jump) < tuning.SWAY_SECONDS)).max(axis=1) for jump in jumps]).T
         path = _best_path(weights[:, None] * fits[line], tuning.VOTES_FOR_A_JUMP)
         jumped = np.where(weights * fits[line, path] > 0, jumps[path], np.nan)
-        if not (doubted := _doubted(lags[~np.isnan(jumped)], jumped[~np.isnan(jumped)])):
+        if not (doubted := _doubted(lags[~np.isnan(jumped)], jumped[~np.isnan(jumped)], small)):
             return jumped
         jumps = jumps[~np.isin(jumps, doubted)]
 
@@ -120,13 +123,13 @@ def stray_ends(votes: Votes, is_explained: NDArray[np.bool_], drift: float) -> l
     return spans
 
 
-def _doubted(lags: Floats, jumped: Floats) -> list[float]:
+def _doubted(lags: Floats, jumped: Floats, small: float) -> list[float]:
     """A small step is a talker who changed seats, or another talker, unless two talkers both took it."""
     edges = np.flatnonzero(np.diff(jumped)) + 1
     runs = list(zip(np.split(jumped, edges), np.split(lags - jumped, edges), strict=True))
     doubted = []
     for (before, early), (after, late) in pairwise(runs):
-        if abs(after[0] - before[0]) < tuning.LONGEST_FLIGHT_SECONDS:
+        if abs(after[0] - before[0]) < small:
             # The lines that have votes both shortly before and shortly after.
             early, late = early[-tuning.VOTES_AROUND_A_JUMP :], late[: tuning.VOTES_AROUND_A_JUMP]
             same = np.abs(early[:, None] - late) < tuning.SWAY_SECONDS
