@@ -40,3 +40,16 @@ def test_a_kernel_is_compiled_again_when_a_file_that_it_uses_changes(tmp_path):
         return subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True).split()
 
     assert [run(1), run(1), run(22)] == [["1", "0"], ["1", "1"], ["22", "0"]]
+
+
+def test_a_thread_may_load_a_network_while_another_is_importing_the_runtime():
+    program = """
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from streamsep.models.runtime import Network
+first = ThreadPoolExecutor().submit(Network, "room")
+while "onnxruntime" not in sys.modules and not first.done():
+    pass
+Network("room"), first.result()
+"""
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 0

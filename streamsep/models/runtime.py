@@ -3,11 +3,13 @@
 import sys
 from functools import cache
 from importlib.resources import files
+from threading import Lock
 from typing import Any
 
 import numpy as np
 
 PATCH_CELLS = 16
+_LOADING = Lock()  # or a second thread would find the runtime half imported
 
 
 @cache
@@ -36,7 +38,8 @@ class Network:
 
     def __init__(self, weights: str | bytes) -> None:
         """`weights` is the name of those that ship, or an ONNX file's content."""
-        self._session = _shipped(weights) if isinstance(weights, str) else _session(weights)
+        with _LOADING:
+            self._session = _shipped(weights) if isinstance(weights, str) else _session(weights)
         self._state: dict[str, np.ndarray] = {}
         self._talkers = 0
 
